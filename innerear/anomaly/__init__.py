@@ -1,0 +1,1 @@
+"""How far an ear is from the normal ones that the models learned."""

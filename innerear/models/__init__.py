@@ -1,0 +1,1 @@
+"""The model bundle's format, and the shipped bundle."""

@@ -1,0 +1,1 @@
+"""The result folder and the typed objects that mirror it."""

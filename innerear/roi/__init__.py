@@ -1,0 +1,1 @@
+"""Head pose and the boxes around each ear."""

@@ -1,0 +1,49 @@
+"""The regions of interest around an ear, square to the aligned head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry import MIRROR, affine_of, transform
+from ..landmarks import Point, Side, temporal_bone_rows
+from ..scan.volume import Volume
+from .pose import Pose
+
+SMALL_CUBE = 32.1  # mm
+LARGE_CUBE = 80.0
+CROP_SPACINGS = {"tight": 0.25, "small": SMALL_CUBE / 128, "large": 0.5}  # mm
+
+
+@dataclass(frozen=True)
+class Box:
+    centre: Point
+    size: Point  # full lengths
+    orientation: tuple[float, ...]  # nine numbers, row by row; the columns are the box's axes
+
+    def crop(self, scan: Volume, spacing: float) -> Volume:
+        """The box as an image that overlays the scan. Outside the field, it holds air."""
+        counts = np.maximum(np.round(np.array(self.size) / spacing), 1).astype(int)
+        frame = affine_of(np.reshape(self.orientation, (3, 3)), self.centre)
+        return scan.resample(frame @ centred_grid(np.array(self.size) / counts, counts), tuple(counts[::-1]))
+
+
+def centred_grid(spacing: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
+    """The affine of a grid whose middle is the origin."""
+    return affine_of(np.diag(spacing), -spacing * (counts - 1) / 2)
+
+
+def ear_frame(landmarks: np.ndarray, pose: Pose, side: Side) -> np.ndarray:
+    """From ear coordinates to LPS: x is medial, y posterior and z up, so a left ear reads as a right one.
+
+    The origin is midway between the cochlea's apex and base.
+    """
+    apex, base, *_ = landmarks[temporal_bone_rows(side)]
+    return affine_of(pose.axes @ MIRROR if side == "left" else pose.axes, (apex + base) / 2)
+
+
+def ear_boxes(landmarks: np.ndarray, pose: Pose, side: Side) -> dict[str, Box]:
+    frame = ear_frame(landmarks, pose, side)
+    x, y, z = 2 * np.abs(transform(np.linalg.inv(frame), landmarks[temporal_bone_rows(side)])).max(axis=0)
+    sizes = {"tight": (max(x, y), max(x, y), z), "small": (SMALL_CUBE,) * 3, "large": (LARGE_CUBE,) * 3}
+    centre, orientation = tuple(frame[:3, 3].tolist()), tuple(pose.axes.ravel().tolist())
+    return {name: Box(centre, tuple(np.array(size).tolist()), orientation) for name, size in sizes.items()}

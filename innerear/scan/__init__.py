@@ -1,0 +1,1 @@
+"""From a file or DICOM series to a Volume in LPS millimetres."""

@@ -1,0 +1,25 @@
+"""Any supported source, as a volume in Hounsfield units."""
+
+import os
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ..errors import InputError
+from .dicom import is_dicom, read_dicom
+from .images import from_image, read_image
+from .intensity import to_hounsfield
+from .volume import Volume
+
+Source = str | os.PathLike[str] | sitk.Image
+
+
+def read_scan(source: Source, series: int | None = None) -> Volume:
+    if isinstance(source, sitk.Image):
+        return to_hounsfield(from_image(source))
+    path = Path(source)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir() or is_dicom(path):
+        return to_hounsfield(read_dicom(path, series))
+    return to_hounsfield(read_image(path))

@@ -1,0 +1,106 @@
+"""A scan in memory: voxels, and one affine that places them in the patient."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ..geometry import affine_of, transform, unit
+
+AIR = -1000
+
+
+@dataclass(frozen=True)
+class Slices:
+    """The slices as they were acquired, which resampling would hide."""
+
+    normal: np.ndarray
+    positions: np.ndarray  # mm along the normal, ascending
+    thickness: float
+
+    def coarsest_near(self, point: np.ndarray, reach: float) -> float:
+        """The thickness, or the widest gap within `reach` of the point if that is more."""
+        height = point @ self.normal
+        near = (self.positions[1:] >= height - reach) & (self.positions[:-1] <= height + reach)
+        return float(np.diff(self.positions)[near].max(initial=self.thickness))
+
+
+@dataclass(frozen=True)
+class Volume:
+    voxels: np.ndarray  # indexed [k, j, i]
+    affine: np.ndarray  # (i, j, k) to LPS mm; sheared under a gantry tilt
+    slices: Slices | None = None  # None unless the source tells more than the affine does
+    series: int | None = None  # the DICOM series number
+
+    @classmethod
+    def from_image(cls, image: sitk.Image) -> "Volume":
+        linear = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        return cls(sitk.GetArrayFromImage(image), affine_of(linear, image.GetOrigin()))
+
+    def to_image(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.voxels)
+        image.SetSpacing(self.spacing.tolist())
+        image.SetDirection((self.affine[:3, :3] / self.spacing).ravel().tolist())
+        image.SetOrigin(self.affine[:3, 3].tolist())
+        return image
+
+    @property
+    def size(self) -> np.ndarray:
+        """Voxels along i, j and k."""
+        return np.array(self.voxels.shape[::-1])
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def _plane_gaps(self) -> np.ndarray:
+        """The distance between neighbouring voxel planes, which shear makes less than the spacing."""
+        linear = self.affine[:3, :3]
+        return np.abs((unit(np.linalg.inv(linear)) * linear.T).sum(axis=1))
+
+    def to_index(self, points: np.ndarray) -> np.ndarray:
+        return transform(np.linalg.inv(self.affine), points)
+
+    def positions(self) -> np.ndarray:
+        """Each voxel's centre, indexed like the voxels."""
+        return transform(self.affine, np.moveaxis(np.indices(self.voxels.shape)[::-1], 0, -1))
+
+    def corners(self) -> np.ndarray:
+        return transform(self.affine, np.array(list(product((0, 1), repeat=3))) * (self.size - 1))
+
+    def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """Whether each point is at least `margin` mm inside the field."""
+        index = self.to_index(points)
+        depth = np.minimum(index + 0.5, self.size - 0.5 - index) * self._plane_gaps
+        return np.asarray((depth >= margin).all(axis=-1))
+
+    def resolution_near(self, point: np.ndarray, reach: float) -> float:
+        """The coarsest sampling, in mm and along any axis, within `reach` of the point."""
+        acquired = self.slices.coarsest_near(point, reach) if self.slices else 0.0
+        return float(max(acquired, self._plane_gaps.max()))
+
+    def crop(self, points: np.ndarray, margin: float) -> "Volume":
+        """A view of the voxels around the points; never empty."""
+        index, reach = self.to_index(points).reshape(-1, 3), margin / self._plane_gaps
+        low = np.floor(index.min(axis=0) - reach).astype(int).clip(0, self.size - 1)
+        high = (np.ceil(index.max(axis=0) + reach).astype(int) + 1).clip(low + 1, self.size)
+        voxels = self.voxels[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+        return replace(self, voxels=voxels, affine=self.affine @ affine_of(np.eye(3), low))
+
+    def resample(self, affine: np.ndarray, shape: tuple[int, ...], outside: float = AIR) -> "Volume":
+        """Linear interpolation onto another grid, as float32."""
+        to_own = np.linalg.inv(self.affine) @ affine
+        voxels = ndimage.affine_transform(
+            self.voxels,
+            to_own[2::-1, 2::-1],
+            to_own[2::-1, 3],
+            shape,
+            output=np.float32,
+            order=1,
+            mode="grid-constant",
+            cval=outside,
+        )
+        return Volume(voxels, affine)

@@ -1,0 +1,1 @@
+"""Procedural heads: anatomy first, then a scanner that images it."""

@@ -1,0 +1,130 @@
+"""A whole head in the aligned pose, with its origin midway between the cochlear apexes."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ..geometry import MIRROR, affine_of, transform
+from ..landmarks import SIDES, Side
+from ..scan.volume import AIR
+from .anatomy import Anatomy, Layer
+from .shapes import Solid, ellipsoid, hull, ripple, tube
+from .temporal_bone import Malformation, draw_temporal_bone
+from .tissues import Tissues, draw_air_cells, draw_tissues
+
+RIGHT_APEX = np.array([-34.0, 0.0, 0.0])
+
+
+def draw_head(seed: int, malformations: Mapping[Side, Malformation] | None = None) -> Anatomy:
+    """Landmarks of either ear carry its side, as in `right_vestibule`."""
+    rng = np.random.default_rng([seed, 0])
+    tissues = draw_tissues(rng)
+    size = rng.uniform(0.92, 1.1) if rng.random() < 0.75 else rng.uniform(0.72, 0.92)
+    proportions, bend = size * rng.normal(1, 0.035, 3), ripple(rng, 160)
+
+    def individual(points: np.ndarray) -> np.ndarray:
+        return points * proportions + 1.2 * bend(points)
+
+    head = _skull_and_face(rng, tissues).warped(individual)
+    layers, landmarks = list(head.layers), dict(head.landmarks)
+    for side, flip in zip(SIDES, (np.eye(3), MIRROR), strict=True):
+        bone = draw_temporal_bone(rng, tissues, size, (malformations or {}).get(side))
+        bone = bone.warped(partial(transform, affine_of(flip, individual(flip @ RIGHT_APEX))))
+        layers += bone.layers
+        landmarks |= {f"{side}_{name}": point for name, point in bone.landmarks.items()}
+    return Anatomy(layers, landmarks)
+
+
+def _both(*solids: Solid) -> list[Solid]:
+    return [*solids, *(solid.warped(lambda points: points @ MIRROR) for solid in solids)]
+
+
+def _skull_and_face(rng: np.random.Generator, tissues: Tissues) -> Anatomy:
+    skull, scalp = rng.uniform(3.5, 6.5), rng.uniform(3, 7)
+    bone = [(tissues.cortex, 0.0), (tissues.marrow, -1.6)]
+    cranium = [
+        ellipsoid((0, 8, 54), (62, 80, 57)),
+        ellipsoid((0, -35, 56), (47, 41, 31)),
+        ellipsoid((0, 42, 4), (44, 33, 28)),
+        ellipsoid((0, 13, 4), (26, 20, 25)),
+        *_both(
+            ellipsoid((-37, -14, 22), (23, 30, 21)),
+            ellipsoid((-30, 18, 29), (32, 50, 30)),
+            ellipsoid((-22, 32, 4), (31, 28, 24)),
+        ),
+    ]
+    body = [
+        ellipsoid((0, -30, -12), (70, 62, 72)),
+        ellipsoid((0, -48, -52), (48, 45, 42)),
+        ellipsoid((0, 10, 0), (76, 72, 62)),
+        tube((0, 18, -30, 58), (0, 16, -150, 54), smooth=1),
+        ellipsoid((0, 45, -200), (170, 90, 80)),
+    ]
+    clivus = hull(*((x, y, z) for x in (-12, 12) for y, z in [(-34, 14), (-14, 18), (2, -20), (-30, -6)]))
+    nose = _nose(rng, tissues, front=-76 - skull - scalp)
+    layers = [
+        Layer(cranium, [(tissues.fat, skull + scalp)]),
+        Layer(body, [(tissues.fat, 0), (tissues.muscle, -rng.uniform(4, 12))]),
+        Layer(_both(ellipsoid((-79, 12, -2), (3, 15, 26), turn=(0, 0, 28))), [(tissues.muscle, 0)]),
+        *nose.layers,
+        Layer(_jaw_spine_and_cheeks(rng), bone),
+        Layer(cranium, [(tissues.cortex, skull), (tissues.marrow, skull - 1.4), (tissues.cortex, 1.4)]),
+        Layer([clivus], bone),
+        *_cavities(rng, tissues),
+        Layer([*cranium, tube((0, 20, 0, 14), (0, 19, -30, 11), (0, 22, -150, 7))], [(tissues.brain, 0)]),
+    ]
+    return Anatomy(layers, nose.landmarks)
+
+
+def _nose(rng: np.random.Generator, tissues: Tissues, front: float) -> Anatomy:
+    """The nasion is the deepest point of the skin between the brow and the bridge of the nose."""
+    nasion = np.array([0, min(front, -89) - rng.uniform(0, 3), rng.normal(23, 2)])
+    tip, brow, root = rng.normal(15, 3), rng.uniform(1.5, 4.5), 8
+    profile = np.array([(0, 10, 42, 12), (0, 12 - brow, 16, 12), (0, root, 0, root), (0, 9 - tip, -30, 9)])
+    profile[:, :3] += nasion
+    ridge = tube(*profile, smooth=1)
+    forehead = ellipsoid(nasion + (0, 25, 20), (48, 26, 26))
+    nostrils = tube((*nasion + (0, 16, -12), 10), (*nasion + (0, 10, -34), 15))
+    layers = [
+        Layer([ridge, forehead, nostrils], [(tissues.muscle, 0)]),
+        Layer([tube(*profile[:3], (*profile[2:].mean(axis=0),), smooth=1), forehead], [(tissues.cortex, -rng.uniform(3, 6))]),
+    ]
+    return Anatomy(layers, {"nasion": nasion})
+
+
+def _jaw_spine_and_cheeks(rng: np.random.Generator) -> list[Solid]:
+    chin = rng.normal(-76, 4)
+    # fmt: off
+    ramus = hull((-52, -15, -28), (-46, -15, -28), (-49, -44, -18), (-45, -44, -18), (-47, -20, -62), (-41, -20, -62),
+                 (-41, -46, -66), (-34, -46, -66))
+    # fmt: on
+    sides = _both(
+        ramus,
+        tube((-42, -28, -60, 6), (-30, -60, chin + 6, 8), (0, -80, chin, 9)),
+        tube((-59, -16, -1, 3), (-61, -38, 0, 2.5), (-50, -62, 0, 6), (-48, -63, 30, 4.5)),
+        tube((-27, -42, -30, 6), (-22, -68, -33, 6), (0, -84, -34, 6)),
+        ellipsoid((-19, 8, -28), (8, 11, 9)),
+    )
+    vertebrae = [ellipsoid((0, 4 + level, -42 - 17 * level), (13, 9, 7.5)) for level in range(7)]
+    arches = [ellipsoid((0, 24 + level, -44 - 17 * level), (19, 17, 4.5)) for level in range(7)]
+    return [*sides, ellipsoid((0, -58, -23), (24, 26, 2.5)), *vertebrae, *arches]
+
+
+def _cavities(rng: np.random.Generator, tissues: Tissues) -> list[Layer]:
+    sinuses = [
+        *_both(ellipsoid((-25, -56, -7), np.array([13, 17, 15]) * rng.uniform(0.6, 1.1))),
+        ellipsoid((0, -28, 7), np.array([12, 11, 9]) * rng.uniform(0.4, 1.1)),
+    ]
+    airway = [
+        *_both(tube((-6, -92, -12, 3), (-6, -65, -8, 4), (-6, -30, -12, 5))),
+        tube((0, -25, -15, 8), (0, -17, -50, 6), (0, -15, -150, 8)),
+    ]
+    return [
+        Layer(_both(ellipsoid((-31, -58, 20), (17, 22, 16))), [(0.7 * tissues.cortex, 1)]),
+        Layer(_both(ellipsoid((-31, -63, 20), (17, 24, 16))), [(tissues.fat, 0)]),
+        Layer(_both(ellipsoid((-31, -73, 20), (12, 12, 12))), [(tissues.brain, 0)]),
+        Layer([ellipsoid((0, -58, 16), (12, 22, 13))], [(draw_air_cells(rng, tissues), 0)]),
+        Layer(sinuses, [(tissues.cortex, 1.2), (AIR, 0)]),
+        Layer(airway, [(AIR, 0)]),
+    ]
