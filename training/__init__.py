@@ -1,0 +1,1 @@
+"""Trains, calibrates and measures InnerEar's models."""
