@@ -3,6 +3,9 @@
 Arrays cross by DLPack: Slicer on macOS can pair torch 2.2 with numpy 2, where the direct calls raise.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, DTypeLike
@@ -19,6 +22,13 @@ def to_tensor(array: ArrayLike, device: torch.device = CPU, dtype: DTypeLike = n
 
 def to_array(tensor: torch.Tensor) -> np.ndarray:
     return np.from_dlpack(tensor.detach().cpu().contiguous()).copy()
+
+
+@contextmanager
+def reproducible() -> Iterator[None]:
+    """On CUDA, the same kernels every time and full precision."""
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        yield
 
 
 def choose_device(name: str) -> torch.device:

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from innerear.agents.ear import ear_pyramid, find_ear
+from innerear.agents.ear import find_ear
 from innerear.agents.head import find_head, head_centre
 from innerear.agents.network import QNetwork, Team
 from innerear.agents.sampler import Pyramid
-from innerear.geometry import distances, transform
+from innerear.anomaly.examination import ear_pyramid
+from innerear.geometry import affine_of, distances, transform
 from innerear.simulate.cases import Case
 
 from .checkpoints import train
@@ -26,39 +27,38 @@ LOST = 10.0
 Finder = Callable[[QNetwork, Example, np.random.Generator], np.ndarray]
 
 
-def train_head(recipe: AgentRecipe, data: Path, checkpoint: Path, device: torch.device) -> tuple[QNetwork, float]:
+def train_head(recipe: AgentRecipe, data: Path, checkpoint: Path, device: torch.device) -> None:
     training, validation = (
-        [_head_example(case, recipe.team, device) for case in tqdm(head_cases(split, data), "heads", mininterval=5)]
+        [_head_example(case, recipe.team, device) for case in tqdm(head_cases(split, data), "heads", split.heads)]
         for split in (recipe.training, recipe.validation)
     )
 
     def find(network: QNetwork, example: Example, rng: np.random.Generator) -> np.ndarray:
         return find_head(network, example.pyramid, example.homes[0], rng).landmarks
 
-    return train_agents(recipe, training, validation, find, checkpoint)
+    train_agents(recipe, training, validation, find, checkpoint)
 
 
 def train_ear(
     recipe: AgentRecipe, ears: Sequence[EarCase], unseen: Sequence[EarCase], checkpoint: Path, device: torch.device
-) -> tuple[QNetwork, float]:
+) -> None:
     homes = mean_ear(ears)
 
     def example(ear: EarCase) -> Example:
-        pyramid = ear_pyramid(ear.scan, ear.frame, recipe.team, device)
+        pyramid = ear_pyramid(ear.scan, ear.frame, recipe.team.spacings, device)
         return Example(pyramid, ear.landmarks, transform(ear.frame, homes), ear.frame[:3, :3])
 
     def find(network: QNetwork, example: Example, rng: np.random.Generator) -> np.ndarray:
-        frame = np.eye(4)
-        frame[:3, :3], frame[:3, 3] = example.axes, example.homes[0] - example.axes @ homes[0]
+        frame = affine_of(example.axes, example.homes[0] - example.axes @ homes[0])
         return np.median(find_ear(network, example.pyramid, frame, homes, rng).positions, axis=0)
 
-    return train_agents(recipe, list(map(example, ears)), list(map(example, unseen)), find, checkpoint)
+    train_agents(recipe, list(map(example, ears)), list(map(example, unseen)), find, checkpoint)
 
 
 def train_agents(
     recipe: AgentRecipe, training: Sequence[Example], validation: Sequence[Example], find: Finder, checkpoint: Path
-) -> tuple[QNetwork, float]:
-    """The network at its best checkpoint, and its mean error in mm on the validation examples."""
+) -> None:
+    """Validation is the mean error, in mm, of the landmarks that `find` gives."""
 
     def validate(network: QNetwork) -> float:
         rng = np.random.default_rng(0)
@@ -68,7 +68,7 @@ def train_agents(
     torch.manual_seed(recipe.schedule.seed)
     network = QNetwork(recipe.team).to(training[0].pyramid.device)
     trainer = DqnTrainer(network, Environment(recipe.team, training, recipe.variety), recipe.dqn, validate)
-    return network, train(trainer, recipe.schedule, checkpoint)
+    train(trainer, recipe.schedule, checkpoint)
 
 
 def mean_ear(ears: Iterable[EarCase]) -> np.ndarray:

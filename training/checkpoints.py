@@ -41,8 +41,8 @@ class Trainer(ABC):
         """Takes back what `state` gave."""
 
 
-def train(trainer: Trainer, schedule: Schedule, checkpoint: Path) -> float:
-    """Leaves the network at its best weights and returns their validation error.
+def train(trainer: Trainer, schedule: Schedule, checkpoint: Path) -> None:
+    """Trains on from the checkpoint, if there is one, and leaves the best weights in it.
 
     Each update draws from its own seed, so a resumed run ends as an unbroken one would.
     """
@@ -50,9 +50,7 @@ def train(trainer: Trainer, schedule: Schedule, checkpoint: Path) -> float:
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, foreach=True)
     run: dict[str, Any] = {"schedule": repr(schedule), "done": 0, "best_error": float("inf")}
     if checkpoint.exists():
-        run = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        if run["schedule"] != repr(schedule):
-            raise InputError(f"{checkpoint} is from a run with other settings. Repeat those, or use a new folder.")
+        run = _load(checkpoint, schedule)
         network.load_state_dict(run["network"])
         optimizer.load_state_dict(run["optimizer"])
         trainer.restore(run["trainer"])
@@ -64,6 +62,8 @@ def train(trainer: Trainer, schedule: Schedule, checkpoint: Path) -> float:
         torch.manual_seed(int(rng.integers(2**31)))
         optimizer.param_groups[0]["lr"] = _learning_rate(schedule, update)
         loss = trainer.loss(update, rng)
+        if not loss.isfinite():
+            raise FloatingPointError(f"The loss of {checkpoint.stem} is not a number at update {update}.")
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -80,6 +80,16 @@ def train(trainer: Trainer, schedule: Schedule, checkpoint: Path) -> float:
             )
             _save(run, checkpoint)
 
+
+def finished(checkpoint: Path, schedule: Schedule) -> bool:
+    return checkpoint.exists() and _load(checkpoint, schedule)["done"] == schedule.updates
+
+
+def load_best(network: nn.Module, checkpoint: Path) -> float:
+    """Gives the network the weights that did best in validation, and returns their error."""
+    if not checkpoint.exists():
+        raise InputError(f"{checkpoint} does not exist. Run `innerear-train {checkpoint.stem}` first.")
+    run = _load(checkpoint)
     network.load_state_dict(run["best"])
     network.eval()
     return run["best_error"]
@@ -97,6 +107,13 @@ def _learning_rate(schedule: Schedule, update: int) -> float:
     """A short linear rise, then a linear fall to zero."""
     progress = (update + 0.5) / schedule.updates
     return schedule.learning_rate * min(progress / 0.03, 1 - progress)
+
+
+def _load(checkpoint: Path, schedule: Schedule | None = None) -> dict[str, Any]:
+    run = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    if schedule and run["schedule"] != repr(schedule):
+        raise InputError(f"{checkpoint} is from a run with other settings. Repeat those, or use a new folder.")
+    return run
 
 
 def _save(run: dict[str, Any], checkpoint: Path) -> None:

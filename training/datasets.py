@@ -11,10 +11,10 @@ from innerear.landmarks import HEAD, SIDES, Side
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume
+from innerear.simulate import Malformation
 from innerear.simulate.cases import Case, posed_head, scan_case
 from innerear.simulate.scanner import Scanner, draw_scanner
 from innerear.simulate.shapes import Warp, ripple
-from innerear.simulate.temporal_bone import Malformation
 
 from .real_heads import flood, load_head, rescan, with_artificial_aplasia
 
@@ -31,6 +31,14 @@ class Split:
     @property
     def seeds(self) -> range:
         return range(self.first_seed, self.first_seed + self.simulated)
+
+    @property
+    def heads(self) -> int:
+        return self.simulated + len(self.real) * self.copies
+
+    @property
+    def ears(self) -> int:
+        return 2 * self.heads
 
 
 @dataclass(frozen=True)
@@ -63,13 +71,13 @@ def ear_cases(split: Split, data: Path, malformation: Malformation | None = None
         rng = np.random.default_rng([seed, 4])
         head = posed_head(seed, dict.fromkeys(SIDES, malformation) if malformation else None)
         for side in SIDES:
-            field = _ear_field(head.points(HEAD), side)
+            field = _ear_field(head.points(HEAD), side, rng)
             yield _ear_case(scan_case(head, draw_scanner(rng, finest=0.25), field, rng), side, real=False)
     for name, rng in _copies(split):
         case = load_head(data, name).case
         for side in SIDES:
-            field = _ear_field(case.head, side)
-            warp = _warp(rng, field.mean(axis=0), ripples={60: 0.5, 22: 0.17})
+            field = _ear_field(case.head, side, rng)
+            warp = _warp(rng, case.head[HEAD.index(f"{side}_cochlear_apex")], ripples={60: 0.5, 22: 0.17})
             yield _ear_case(_wetted(rescan(case, warp, _rescanner(rng, case.scan, 0.35), field, rng), rng), side, True)
 
 
@@ -90,9 +98,12 @@ def _head_field(rng: np.random.Generator) -> np.ndarray:
     return np.array([(-92, front, bottom), (92, 105, top)])
 
 
-def _ear_field(head: np.ndarray, side: Side) -> np.ndarray:
+def _ear_field(head: np.ndarray, side: Side, rng: np.random.Generator) -> np.ndarray:
+    """Some fields end just beyond the labyrinth, as a temporal-bone slab may."""
     outward = -1 if side == "right" else 1
-    return head[HEAD.index(f"{side}_cochlear_apex")] + (7 * outward, 8, -3) + np.outer([-1, 1], [25, 26, 22])
+    field = (7 * outward, 8, -3) + np.outer([-1, 1], [25.0, 26.0, 22.0])
+    field[:, 2] = np.where(rng.random(2) < 0.12, (rng.uniform(-16, -8), rng.uniform(11, 16)), field[:, 2])
+    return head[HEAD.index(f"{side}_cochlear_apex")] + field
 
 
 def _warp(rng: np.random.Generator, centre: np.ndarray, ripples: dict[float, float]) -> Warp:

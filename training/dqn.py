@@ -92,9 +92,7 @@ class DqnTrainer(Trainer):
 
         with mixed_precision(self.device):
             patches = vary_intensity(scenes.patches(team.patch), rng)
-            expected_rewards, expected_values = network.rate_everywhere(
-                self._encode(network, patches, scenes.scales)
-            )
+            expected_rewards, expected_values = network.rate_everywhere(self._encode(network, patches, scenes.scales))
             next_values = self._next_values(scenes, few).masked_fill(ends[:few], 0)
 
         reward_errors = functional.smooth_l1_loss(expected_rewards, rewards, reduction="none", beta=0.3)

@@ -82,7 +82,7 @@ class Environment:
         teams, agents, _ = states["positions"].shape
         examples = [self.examples[index] for index in states["example"]]
         spacings = np.array(self.team.spacings)[states["scale"]]
-        mirrored = self.variety.mirror & (rng.random(teams) < 0.5)
+        mirrored = np.logical_and(self.variety.mirror, rng.random(teams) < 0.5)
         order = np.where(mirrored[:, None], mirrored_rows(self.team.landmarks), np.arange(agents))
 
         axes = np.array([example.axes for example in examples])

@@ -21,6 +21,7 @@ from innerear.simulate.shapes import Warp
 from innerear.tensors import to_array, to_tensor
 
 EAR_LABELS = Path(__file__).parent / "labels"
+APLASIA_MARGIN = 0.5  # mm around the outline, which is a fitted mean and runs small
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,16 @@ class RealHead:
     labyrinths: dict[Side, Volume]  # 1 is the cochlea, 2 the vestibule and canals
 
 
-@cache
-def load_head(data: Path, name: str) -> RealHead:
+def head_folder(data: Path, name: str) -> Path:
     folder = data / "heads" / name
     if not folder.is_dir():
         raise InputError(f"{folder} does not exist. Point --data at the folder that holds heads/{name}.")
+    return folder
+
+
+@cache
+def load_head(data: Path, name: str) -> RealHead:
+    folder = head_folder(data, name)
     scan = read_scan(folder / "dicom" if (folder / "dicom").is_dir() else folder / "ct.nrrd")
     labels = {side: EAR_LABELS / name / f"{side}.mrk.json" for side in SIDES}
     ears = {side: read_points(path, EAR) for side, path in labels.items() if path.exists()}
@@ -54,8 +60,8 @@ def with_artificial_aplasia(scan: Volume, labyrinth: Volume, rng: np.random.Gene
     scan = replace(scan, voxels=scan.voxels.copy())
     near = scan.crop(labyrinth.corners(), margin=3)
     distance = cochlea_distance(labyrinth, near)
-    # The outline is a fitted mean that runs small, so half a millimetre more is replaced.
-    cochlea, around = distance <= 0.5, near.voxels[(distance > 0.5) & (distance <= 1.5)]
+    cochlea = distance <= APLASIA_MARGIN
+    around = near.voxels[~cochlea & (distance <= APLASIA_MARGIN + 1)]
     near.voxels[cochlea] = rng.normal(around.mean(), around.std(), cochlea.sum())
     return scan
 

@@ -23,6 +23,7 @@ class AgentRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str
     head: AgentRecipe
     ear: AgentRecipe
     autoencoder: Schedule  # it learns from the ear agents' scans
@@ -31,6 +32,7 @@ class Recipe:
 
 # Seeds below 1,000,000 are left to tests, demos and users, so that those never meet a training head.
 SHIPPED = Recipe(
+    name="innerear-1",
     head=AgentRecipe(
         team=Team(HEAD, spacings=(8, 4, 2, 1, 0.6), discount=0.8, communicate=True),
         training=Split(1_000_000, 80, ("vh_harvard", "vh_male", "vh_female"), copies=26),

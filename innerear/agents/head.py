@@ -45,9 +45,7 @@ def find_head(network: QNetwork, pyramid: Pyramid, centre: np.ndarray, rng: np.r
     return _consensus(network, pyramid, starts, axes, FINE_SCALES)
 
 
-def _consensus(
-    network: QNetwork, pyramid: Pyramid, starts: np.ndarray, axes: np.ndarray, scales: slice
-) -> HeadSearch:
+def _consensus(network: QNetwork, pyramid: Pyramid, starts: np.ndarray, axes: np.ndarray, scales: slice) -> HeadSearch:
     """Every other run looks in a mirror, where each agent finds its twin's landmark: a second opinion."""
     twins = mirrored_rows(HEAD)
     starts, axes = starts.copy(), axes.copy()

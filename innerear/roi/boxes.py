@@ -24,7 +24,8 @@ class Box:
         """The box as an image that overlays the scan. Outside the field, it holds air."""
         counts = np.maximum(np.round(np.array(self.size) / spacing), 1).astype(int)
         frame = affine_of(np.reshape(self.orientation, (3, 3)), self.centre)
-        return scan.resample(frame @ centred_grid(np.array(self.size) / counts, counts), tuple(counts[::-1]))
+        crop = scan.resample(frame @ centred_grid(np.array(self.size) / counts, counts), tuple(counts[::-1]))
+        return Volume(crop.voxels.round().astype(np.int16), crop.affine)
 
 
 def centred_grid(spacing: np.ndarray, counts: np.ndarray | int) -> np.ndarray:

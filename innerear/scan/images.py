@@ -1,6 +1,9 @@
 """SimpleITK images and image files, as volumes."""
 
+import gzip
 import math
+import os
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from .volume import Volume
 
 MAX_VOXELS = 1024 * 1024 * 2048
 MIN_SIDE = 8  # voxels
+READERS = ("GDCMImageIO", "MetaImageIO", "NiftiImageIO", "NrrdImageIO")
 
 
 def check_size(size: Sequence[int]) -> None:
@@ -27,14 +31,38 @@ def check_size(size: Sequence[int]) -> None:
 def read_image(path: Path) -> Volume:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
+    kind = reader.GetImageIOFromFileName(str(path))
+    if kind not in READERS:
+        raise InputError(f"Cannot read {path}: it is damaged, or not DICOM, NRRD, NIfTI or MetaImage. Export it again.")
     try:
         reader.ReadImageInformation()
         check_size(reader.GetSize())
+        if not _states_orientation(reader, kind):
+            raise InputError(f"{path} does not say which side is the patient's left. Export it with its orientation.")
+        if kind == "NiftiImageIO":
+            _check_nifti_length(path, reader)
         return from_image(reader.Execute())
-    except RuntimeError as error:
-        raise InputError(
-            f"Cannot read {path}: it is damaged, or not DICOM, NRRD, NIfTI or MetaImage. Export the scan again."
-        ) from error
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: it is damaged or cut short. Copy or export it again.") from error
+
+
+def _states_orientation(header: sitk.ImageFileReader, kind: str) -> bool:
+    """Where a header is silent, ITK assumes an orientation, which may be a mirror image."""
+    if kind == "NiftiImageIO":
+        return any(header.GetMetaData(code) != "0" for code in ("qform_code", "sform_code"))
+    return kind != "NrrdImageIO" or header.HasMetaDataKey("NRRD_space")
+
+
+def _check_nifti_length(path: Path, header: sitk.ImageFileReader) -> None:
+    """ITK fills a short NIfTI file with zeros, and says nothing."""
+    if header.GetMetaData("nifti_type") != "1":  # the voxels are in a second file
+        return
+    needed = (
+        float(header.GetMetaData("vox_offset")) + math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) / 8
+    )
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < needed:
+            raise EOFError
 
 
 def from_image(image: sitk.Image) -> Volume:
@@ -47,5 +75,5 @@ def from_image(image: sitk.Image) -> Volume:
     return volume
 
 
-def write_image(path: Path, volume: Volume) -> None:
-    sitk.WriteImage(volume.to_image(), str(path), useCompression=True, compressionLevel=1)
+def write_image(path: Path, image: sitk.Image) -> None:
+    sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import SimpleITK as sitk
 
@@ -11,7 +12,7 @@ from .images import from_image, read_image
 from .intensity import to_hounsfield
 from .volume import Volume
 
-Source = str | os.PathLike[str] | sitk.Image
+Source: TypeAlias = str | os.PathLike[str] | sitk.Image
 
 
 def read_scan(source: Source, series: int | None = None) -> Volume:

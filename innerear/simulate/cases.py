@@ -10,15 +10,17 @@ import numpy as np
 
 from ..geometry import affine_of, rotation, transform
 from ..landmarks import EAR, HEAD, SIDES, Side, to_named
+from ..results.folder import check_free
 from ..results.markups import write_points
 from ..scan.images import write_image
 from ..scan.volume import Volume
+from . import Malformation
 from .anatomy import Anatomy
 from .head import draw_head
 from .scanner import Scanner, acquire
-from .temporal_bone import Malformation
 
 WHOLE_HEAD = np.array([(-92.0, -122.0, -55.0), (92.0, 105.0, 75.0)])
+CASE_FILES = ("ct.nrrd", "head.mrk.json", "right.mrk.json", "left.mrk.json", "case.json")
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,12 @@ def scan_case(head: Anatomy, scanner: Scanner, field: np.ndarray, rng: np.random
     return Case(acquire(head, scanner, field, rng), head.points(HEAD), ears)
 
 
-def write_case(folder: Path, seed: int, malformations: Mapping[Side, Malformation]) -> None:
+def write_case(folder: Path, seed: int, malformations: Mapping[Side, Malformation], overwrite: bool) -> None:
     """Simulates a head and saves it as a training case."""
+    check_free(folder, overwrite, CASE_FILES)
     case = simulate_head(seed, malformations)
     folder.mkdir(parents=True, exist_ok=True)
-    write_image(folder / "ct.nrrd", case.scan)
+    write_image(folder / "ct.nrrd", case.scan.to_image())
     write_points(folder / "head.mrk.json", to_named(HEAD, case.head))
     for side in SIDES:
         write_points(folder / f"{side}.mrk.json", to_named(EAR, case.ears[side]))

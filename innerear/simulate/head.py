@@ -8,9 +8,10 @@ import numpy as np
 from ..geometry import MIRROR, affine_of, transform
 from ..landmarks import SIDES, Side
 from ..scan.volume import AIR
-from .anatomy import Anatomy, Layer
+from . import Malformation
+from .anatomy import Anatomy, Coat, Layer
 from .shapes import Solid, ellipsoid, hull, ripple, tube
-from .temporal_bone import Malformation, draw_temporal_bone
+from .temporal_bone import draw_temporal_bone
 from .tissues import Tissues, draw_air_cells, draw_tissues
 
 RIGHT_APEX = np.array([-34.0, 0.0, 0.0])
@@ -42,7 +43,7 @@ def _both(*solids: Solid) -> list[Solid]:
 
 def _skull_and_face(rng: np.random.Generator, tissues: Tissues) -> Anatomy:
     skull, scalp = rng.uniform(3.5, 6.5), rng.uniform(3, 7)
-    bone = [(tissues.cortex, 0.0), (tissues.marrow, -1.6)]
+    bone: list[Coat] = [(tissues.cortex, 0.0), (tissues.marrow, -1.6)]
     cranium = [
         ellipsoid((0, 8, 54), (62, 80, 57)),
         ellipsoid((0, -35, 56), (47, 41, 31)),
@@ -88,7 +89,10 @@ def _nose(rng: np.random.Generator, tissues: Tissues, front: float) -> Anatomy:
     nostrils = tube((*nasion + (0, 16, -12), 10), (*nasion + (0, 10, -34), 15))
     layers = [
         Layer([ridge, forehead, nostrils], [(tissues.muscle, 0)]),
-        Layer([tube(*profile[:3], (*profile[2:].mean(axis=0),), smooth=1), forehead], [(tissues.cortex, -rng.uniform(3, 6))]),
+        Layer(
+            [tube(*profile[:3], (*profile[2:].mean(axis=0),), smooth=1), forehead],
+            [(tissues.cortex, -rng.uniform(3, 6))],
+        ),
     ]
     return Anatomy(layers, {"nasion": nasion})
 

@@ -1,18 +1,14 @@
 """A right temporal bone with its jaw joint, in the frame of `labyrinth.py`."""
 
-from typing import Literal, get_args
-
 import numpy as np
 
 from ..geometry import distances, rotation, unit
 from ..scan.volume import AIR
+from . import Malformation
 from .anatomy import Anatomy, Layer
 from .labyrinth import COCHLEAR_BASE, LATERAL, Labyrinth, draw_labyrinth
 from .shapes import Tube, Warp, ellipsoid, hull, ripple, tube
 from .tissues import Tissues, draw_air_cells
-
-Malformation = Literal["cochlear_aplasia"]
-MALFORMATIONS: tuple[Malformation, ...] = get_args(Malformation)
 
 # Within this ball everything is adult-sized from birth.
 CAPSULE_CENTRE = np.array([-2.0, 5.5, 1.0])
@@ -68,8 +64,8 @@ def _bone(rng: np.random.Generator, tissues: Tissues, filling: float, labyrinth:
     pyramid = hull((-11, -3, 3), (-11, 23, 0), (-11, 16, 9), (-11, 20, -14), (-9, -2, -14), (1, -4, 1), (1, 1, 6),
                    (7, 6, 8.5), (6, 13, 0), (7, 12, -12), (3, -6, -11), (21, -4, 7), (24, -3, -4), (17, -17, -1),
                    (17, -13, -8))
-    mastoid = hull((-27, -4, 5), (-29, 14, 11), (-24, 32, 4), (-21, 28, -14), (-30, 14, -4), (-28, 9, -14), (-26, -2, -3),
-                   (-8, -3, 4), (-8, 14, 9), (-8, 21, 0), (-8, 19, -15), (-9, 1, -17))
+    mastoid = hull((-27, -4, 5), (-29, 14, 11), (-24, 32, 4), (-21, 28, -14), (-30, 14, -4), (-28, 9, -14),
+                   (-26, -2, -3), (-8, -3, 4), (-8, 14, 9), (-8, 21, 0), (-8, 19, -15), (-9, 1, -17))
     # fmt: on
     tip = ellipsoid((-21, 15, -15), (8, 9, 11))
     extent = rng.uniform(0.35, 1.1)
@@ -202,9 +198,9 @@ def _nerves(rng: np.random.Generator, tissues: Tissues, labyrinth: Labyrinth) ->
         (*fundus, 1.35), (*fundus + 3 * course, 0.9 * width), (*middle, width), (*fundus + 14 * course, 1.3 * width)
     )
     # fmt: off
-    facial_knots = np.array([(0.8, 4.2, 2.7, 0.7), (-0.3, 3.4, 3.2, 0.5), (-0.9, 2.2, 3.3, 0.45), (-2.4, 0.6, 2.7, 0.95),
-                             (-4.3, 2.8, 1.3, 0.65), (-6, 5.5, -0.3, 0.62), (-7.1, 8.3, -2, 0.7), (-7.3, 9.8, -6, 0.85),
-                             (-6.8, 10, -18, 1.1)])
+    facial_knots = np.array([(0.8, 4.2, 2.7, 0.7), (-0.3, 3.4, 3.2, 0.5), (-0.9, 2.2, 3.3, 0.45),
+                             (-2.4, 0.6, 2.7, 0.95), (-4.3, 2.8, 1.3, 0.65), (-6, 5.5, -0.3, 0.62),
+                             (-7.1, 8.3, -2, 0.7), (-7.3, 9.8, -6, 0.85), (-6.8, 10, -18, 1.1)])
     # fmt: on
     facial_knots[2:4, :3] += rng.normal(size=3) * [[0.15], [0.35]]
     facial = tube(*facial_knots)

@@ -1,0 +1,54 @@
+"""Writes volumes as DICOM series, the way scanners and archives do."""
+
+import pydicom
+import SimpleITK as sitk
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+
+from innerear.geometry import transform
+
+
+def write_series(folder, volume, planes=None, **tags):
+    """Files have no extension, and their names say nothing of their order."""
+    folder.mkdir(parents=True, exist_ok=True)
+    series, paths = generate_uid(), []
+    for plane in range(len(volume.voxels)) if planes is None else planes:
+        file = pydicom.Dataset()
+        file.file_meta = pydicom.dataset.FileMetaDataset()
+        file.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        directions = (volume.affine[:3, :2] / volume.spacing[:2]).T.ravel()
+        defaults = {
+            "SOPClassUID": CTImageStorage,
+            "SOPInstanceUID": generate_uid(),
+            "SeriesInstanceUID": series,
+            "SeriesNumber": 2,
+            "Modality": "CT",
+            "PatientName": "Secret^Name",
+            "PatientID": "secret-id",
+            "ImagePositionPatient": transform(volume.affine, (0, 0, plane)).round(5).tolist(),
+            "ImageOrientationPatient": directions.round(7).tolist(),
+            "PixelSpacing": volume.spacing[1::-1].round(6).tolist(),
+            "SliceThickness": round(volume.spacing[2], 3),
+            "RescaleIntercept": -1024,
+            "RescaleSlope": 1,
+        }
+        file.update(defaults | tags)
+        file.set_pixel_data((volume.voxels[plane] + 1024).astype("u2"), "MONOCHROME2", 16)
+        paths.append(folder / file.SOPInstanceUID[-12:])
+        file.save_as(paths[-1], enforce_file_format=True)
+    return paths
+
+
+def compress(path, compressor):
+    """Re-encodes one file's pixels and leaves its header as it is."""
+    file = pydicom.dcmread(path)
+    writer = sitk.ImageFileWriter()
+    writer.SetImageIO("GDCMImageIO")
+    writer.SetFileName(str(path))
+    writer.UseCompressionOn()
+    writer.SetCompressor(compressor)
+    writer.Execute(sitk.GetImageFromArray(file.pixel_array))
+    encoded = pydicom.dcmread(path)
+    assert encoded.file_meta.TransferSyntaxUID.is_compressed
+    file.file_meta.TransferSyntaxUID = encoded.file_meta.TransferSyntaxUID
+    file["PixelData"] = encoded["PixelData"]
+    file.save_as(path, enforce_file_format=True)

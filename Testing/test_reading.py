@@ -1,0 +1,153 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from dicom_series import compress, write_series
+
+from innerear import InputError
+from innerear.geometry import affine_of, rotation
+from innerear.scan.read import read_scan
+from innerear.scan.volume import Volume
+
+
+@pytest.fixture(scope="module")
+def small(case):
+    return Volume(case.scan.voxels[::6, ::4, ::3].copy(), case.scan.affine @ np.diag([3, 4, 6, 1]))
+
+
+def assert_same(read, volume, grey=0):
+    assert read.affine == pytest.approx(volume.affine, abs=1e-3)
+    assert np.abs(read.voxels - volume.voxels).max() <= grey
+
+
+@pytest.mark.parametrize("name", ["ct.nrrd", "ct.nhdr", "ct.nii", "ct.nii.gz", "ct.mha", "ct.mhd", "Ohr ü 耳.nrrd"])
+def test_image_files(small, tmp_path, name):
+    turned = replace(small, affine=affine_of(rotation((10, 20, 30))) @ small.affine)
+    sitk.WriteImage(turned.to_image(), str(tmp_path / name))
+    assert_same(read_scan(tmp_path / name), turned)
+
+
+def test_a_single_frame_in_four_dimensions(small):
+    assert_same(read_scan(sitk.JoinSeries([small.to_image()])), small)
+
+
+def test_dicom_among_stray_files_and_a_scout(small, tmp_path):
+    paths = write_series(tmp_path / "a" / "b", small)
+    write_series(tmp_path / "a" / "b", small, planes=[0], SeriesNumber=1, SliceThickness=0.1)
+    shutil.copy(paths[3], paths[3].with_name("duplicate"))
+    (paths[0].parent / "notes.txt").write_text("not an image")
+    (paths[0].parent / "empty").touch()
+    (paths[0].parent / "random.dcm").write_bytes(np.random.default_rng(0).bytes(5000))
+    assert_same(read_scan(tmp_path), small)
+    assert_same(read_scan(paths[5]), small)
+
+
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_compressed_dicom(small, tmp_path, compressor):
+    for path in write_series(tmp_path, small):
+        compress(path, compressor)
+    assert_same(read_scan(tmp_path), small)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gantry_tilt_is_read_exactly(small, tmp_path, seed):
+    affine = affine_of(rotation((np.random.default_rng(seed).uniform(-25, 25), 0, 0))) @ small.affine
+    affine[:3, 2] = small.affine[:3, 2]  # the table still moves along z
+    write_series(tmp_path, replace(small, affine=affine))
+    assert_same(read_scan(tmp_path), replace(small, affine=affine))
+
+
+def test_missing_slices_are_filled_in_and_remembered(small, tmp_path):
+    kept = [plane for plane in range(len(small.voxels)) if plane not in (10, 11)]
+    write_series(tmp_path, small, kept)
+    read = read_scan(tmp_path)
+    assert read.affine == pytest.approx(small.affine, abs=1e-3)
+    assert np.abs(read.voxels[kept] - small.voxels[kept]).max() <= 1
+    at_gap, far_away = small.positions()[[10, 20], 0, 0]
+    assert (read.resolution_near(at_gap, 3), read.resolution_near(far_away, 3)) == pytest.approx((16.2, 5.4))
+
+
+def test_the_thinnest_series_is_taken_unless_another_is_chosen(small, tmp_path):
+    write_series(tmp_path, small, SeriesNumber=2, SliceThickness=5)
+    write_series(tmp_path, small, range(12), SeriesNumber=7, SliceThickness=1)
+    assert (read_scan(tmp_path).series, read_scan(tmp_path, series=2).series) == (7, 2)
+    with pytest.raises(InputError, match="Choose from: 2, 7"):
+        read_scan(tmp_path, series=3)
+
+
+def test_two_patients_are_refused(small, tmp_path):
+    write_series(tmp_path, small)
+    write_series(tmp_path, small, PatientID="other")
+    with pytest.raises(InputError, match="several patients"):
+        read_scan(tmp_path)
+
+
+def test_mri_is_refused(small, tmp_path):
+    write_series(tmp_path, small, Modality="MR")
+    with pytest.raises(InputError, match="'MR', not CT"):
+        read_scan(tmp_path)
+
+
+def test_a_truncated_slice_is_named(small, tmp_path):
+    path = write_series(tmp_path, small)[4]
+    path.write_bytes(path.read_bytes()[:-3000])
+    with pytest.raises(InputError, match=path.name):
+        read_scan(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ct.nrrd", "ct.nii", "ct.nii.gz", "ct.mha"])
+def test_a_truncated_file_is_refused(small, tmp_path, name):
+    path = tmp_path / name
+    sitk.WriteImage(small.to_image(), str(path))
+    path.write_bytes(path.read_bytes()[:-20000])
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(path)
+
+
+@pytest.mark.parametrize(
+    ("gain", "offset", "padding"),
+    [(1, 1024, None), (0.5, 0, -1200), (0.001, 1, None), (1, 0, -2000), (1, 0, -32768), (1, 0, np.nan)],
+)
+def test_other_grey_scales_become_hounsfield_units(small, gain, offset, padding):
+    voxels = small.voxels.astype(np.float32) * gain + offset
+    if padding is not None:
+        voxels[:, :, :6] = voxels[:, :, -6:] = padding
+    read = read_scan(replace(small, voxels=voxels).to_image())
+    assert read.voxels[:, :, 6:-6] == pytest.approx(small.voxels[:, :, 6:-6], abs=30, rel=0.04)
+    assert read.voxels.min() >= -1024
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (np.zeros_like, "blank"),
+        (lambda voxels: voxels.clip(-160, 240), "windowed"),
+        (lambda voxels: np.random.default_rng(0).normal(0, 500, voxels.shape), "not those of a head CT"),
+        (lambda voxels: voxels[:1], "not a volume"),
+    ],
+)
+def test_what_is_not_a_ct_is_refused(small, spoil, cause):
+    with pytest.raises(InputError, match=cause):
+        read_scan(replace(small, voxels=spoil(small.voxels)).to_image())
+
+
+def test_a_file_without_orientation_is_refused(small, tmp_path):
+    size = " ".join(map(str, small.size))
+    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {size}\nspacings: 1 1 1\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "ct.nrrd").write_bytes(header.encode() + small.voxels.tobytes())
+    sitk.WriteImage(small.to_image(), str(tmp_path / "ct.nii"))
+    nifti = bytearray((tmp_path / "ct.nii").read_bytes())
+    nifti[252:256] = bytes(4)  # qform_code and sform_code
+    (tmp_path / "ct.nii").write_bytes(nifti)
+    for name in ("ct.nrrd", "ct.nii"):
+        with pytest.raises(InputError, match="patient's left"):
+            read_scan(tmp_path / name)
+
+
+def test_a_huge_scan_is_refused_from_its_header(tmp_path):
+    path = tmp_path / "huge.nrrd"
+    path.write_text("NRRD0004\ntype: short\ndimension: 3\nsizes: 2048 2048 2048\nendian: little\nencoding: raw\n\n")
+    with pytest.raises(InputError, match="the limit is"):
+        read_scan(path)

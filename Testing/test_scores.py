@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from innerear_training.evaluate import auc
+
+from innerear.anomaly import published
+from innerear.anomaly.calibration import NormalRange
+from innerear.anomaly.shape_model import ShapeModel, procrustes
+from innerear.geometry import MIRROR, rotation
+
+CROSS = np.array([(2, 0, 0), (-2, 0, 0), (0, 1, 0), (0, -1, 0)], dtype=float)
+
+
+def test_procrustes_removes_position_rotation_and_size():
+    shape = np.random.default_rng(0).normal(size=(6, 3))
+    assert procrustes([3 * shape @ rotation((40, -70, 15)) + 9], shape)[0] == pytest.approx(shape)
+
+
+def test_procrustes_scales_by_least_squares():
+    # Arms of 1 and 1 onto arms of 2 and 1: the best factor is (2 + 1) / (1 + 1).
+    square = np.sign(CROSS)
+    assert procrustes([square], CROSS)[0] == pytest.approx(1.5 * square)
+
+
+def test_procrustes_does_not_mirror():
+    shape = np.random.default_rng(0).normal(size=(6, 3))
+    assert procrustes([shape @ MIRROR], shape)[0] != pytest.approx(shape, abs=0.1)
+
+
+def test_shapes_that_vary_in_one_way_have_one_mode():
+    # Square to the mean (arms 2, 1) and as long: arms 1, -2. So b is the amount of it.
+    change = np.array([(1, 0, 0), (-1, 0, 0), (0, -2, 0), (0, 2, 0)])
+    amounts = np.array([-0.02, -0.01, 0, 0.01, 0.02])
+    shapes = np.array([(CROSS + amount * change) @ rotation((900 * amount, 5, 0)) * 7 for amount in amounts])
+    model = ShapeModel.learn(shapes)
+    assert len(model.modes) == 1
+    assert np.abs(model.coefficients(shapes)[:, 0]) == pytest.approx(np.abs(amounts), abs=1e-4)
+
+
+def test_d_is_the_deviation_of_the_distances_between_runs():
+    # The distances are 3, 4 and 5, and the deviation divides by n.
+    assert published.shape_disagreement(np.array([(0, 0), (3, 0), (0, 4)])) == pytest.approx((2 / 3) ** 0.5)
+
+
+def test_u_takes_the_last_ten_states_over_the_largest_q_of_the_run():
+    q_values = np.full((14, 2, 2, 6), np.nan)
+    q_values[0] = np.array([8, 16])[:, None, None]  # the largest, too early to count itself
+    q_values[1:11, 0, 0], q_values[4:, 1, 0] = 2, 12  # 1/4 and 3/4, so u = 1/4; each rests at other times
+    q_values[4:, :, 1] = np.array([8, 16])[:, None] * [1, 1, 1, 0, 0, 0]  # ones and zeros, so u = 1/2
+    assert published.hesitation(q_values) == pytest.approx(np.hypot(1 / 4, 1 / 2))
+
+
+def test_c_weighs_u_by_the_ratio_of_the_medians():
+    weight = published.hesitation_weight(np.array([1, 2, 90]), np.array([0.1, 0.5, 0.6]))
+    assert weight == pytest.approx(4)
+    assert published.combined(3, 1, weight) == pytest.approx(5)
+
+
+def test_a_is_the_mean_of_the_worst_patch():
+    error = np.zeros((16, 16, 16))
+    error[0, 0, 0] = 256  # a patch mean of 0.5
+    error[8:, 8:, 8:12] = 4  # of 2
+    assert published.worst_patch_error(error) == 2
+
+
+def test_our_score_counts_only_excess_and_shares_it_among_landmarks():
+    normal = NormalRange(intercepts=np.zeros((2, 2)), slopes=np.ones((2, 2)), deviations=np.full((2, 2), 0.5))
+    score, shares = normal.score(np.exp(1 + 0.5 * np.array([[3, -9], [0, 4]])), resolution=1)
+    assert score == pytest.approx(2.5)  # √((9 + 16) / 4)
+    assert shares == pytest.approx([9 / 25, 16 / 25])
+
+
+def test_the_normal_range_follows_resolution():
+    resolutions = np.array([0.5, 0.5, 1.5, 1.5])
+    normal = NormalRange.learn(np.exp(2 + 3 * resolutions + [0.1, -0.1, 0.1, -0.1])[:, None, None], resolutions)
+    assert (normal.intercepts.item(), normal.slopes.item(), normal.deviations.item()) == pytest.approx((2, 3, 0.1))
+
+
+def test_auc_counts_ordered_pairs():
+    assert auc([1, 3], [2, 3, 4]) == pytest.approx(4.5 / 6)

@@ -1,0 +1,104 @@
+"""The `innerear` command. Each command imports what it needs, so that `--help` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from . import __version__
+from .errors import InputError
+from .progress import print_progress
+from .simulate import MALFORMATIONS, Malformation
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(_parser(), arguments)
+
+
+def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    """Calls the chosen subparser's `command` with the other options, and returns the exit status."""
+    options = vars(parser.parse_args(arguments))
+    try:
+        options.pop("command")(**options)
+    except InputError as error:
+        print(f"{parser.prog}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto prefers CUDA")
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="innerear", description="Finds both inner ears in a head CT and flags congenital malformations."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, **defaults: Any) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(**defaults)
+        subparser.add_argument("-o", "--out", type=Path, required=True, help="the folder to write")
+        subparser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+        subparser.add_argument("--overwrite", action="store_true", help="replace earlier output; corrections stay")
+        return subparser
+
+    for scans in (
+        command("analyze", "locate and score both ears", command=_analyze),
+        command("roi", "locate and crop both ears, without scoring", command=_analyze, score=False),
+    ):
+        scans.add_argument("scan", metavar="SCAN", help="NRRD, NIfTI or MetaImage; a DICOM folder, or one of its files")
+        scans.add_argument("--side", choices=["right", "left"], help="only this ear")
+        scans.add_argument("--series", type=int, metavar="N", help="DICOM series number; default: the thinnest CT")
+        scans.add_argument("--landmarks", metavar="FILE", help="head landmarks (.mrk.json) to use instead of a search")
+        scans.add_argument("--model", metavar="DIR", help="a model bundle; default: the shipped one")
+        scans.add_argument("--all-crops", action="store_true", help="also write the tight and 80 mm crops")
+        add_device_option(scans)
+
+    simulate = command("simulate", "write simulated heads with their true landmarks", command=_simulate)
+    simulate.add_argument("--count", type=whole_number, default=1, metavar="N", help="default: 1")
+    simulate.add_argument("--malformation", choices=MALFORMATIONS, help="give each head this malformation")
+    simulate.add_argument("--side", choices=["right", "left", "both"], default="both", help="of the malformation")
+
+    add_device_option(command("demo", "simulate a head with no left cochlea, and analyse it", command=_demo))
+    return parser
+
+
+def _analyze(scan: str | Path, out: Path, **options: Any) -> None:
+    from .pipeline import analyze
+    from .results.summary import summarise
+
+    print(summarise(analyze(scan, out, **options)))
+    print(f"Written to {out}")
+
+
+def _simulate(out: Path, count: int, malformation: Malformation | None, side: str, seed: int, overwrite: bool) -> None:
+    from .landmarks import SIDES
+    from .simulate.cases import write_case
+
+    malformations = {each: malformation for each in SIDES if malformation and side in (each, "both")}
+    for done, head in enumerate(range(seed, seed + count)):
+        print_progress(f"Simulating head {head}", done / count)
+        write_case(out / f"case_{head:04}", head, malformations, overwrite)
+    print(f"Written to {out}")
+
+
+def _demo(out: Path, seed: int, overwrite: bool, device: str) -> None:
+    from .results.folder import check_free
+    from .simulate.cases import write_case
+
+    check_free(out, overwrite)
+    print_progress("Simulating a head with a normal right ear and no left cochlea", 0.0)
+    write_case(out / "scan", seed, {"left": "cochlear_aplasia"}, overwrite)
+    _analyze(out / "scan" / "ct.nrrd", out, overwrite=overwrite, device=device)

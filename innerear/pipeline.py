@@ -1,0 +1,177 @@
+"""scan -> head landmarks -> pose -> ear ROIs -> ear landmarks -> scores and heatmap -> result"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from . import __version__
+from .agents.head import find_head, head_centre
+from .agents.sampler import Pyramid
+from .anomaly.examination import SCORED, SCORED_ROWS, examine
+from .errors import InputError
+from .geometry import present, transform
+from .landmarks import EAR, HEAD, SIDES, Side, temporal_bone_rows, to_named
+from .models.bundle import SHIPPED, Bundle, load_bundle
+from .progress import Progress, print_progress
+from .results.folder import check_free, write_result
+from .results.markups import read_points
+from .results.types import Ear, Head, Result, ScanGeometry
+from .roi.boxes import CROP_SPACINGS, ear_boxes, ear_frame
+from .roi.plausibility import check_given, trusted
+from .roi.pose import head_pose
+from .scan import quality
+from .scan.read import Source, read_scan
+from .scan.volume import Volume
+from .tensors import choose_device, reproducible
+
+PathLike = str | os.PathLike[str]
+
+NOT_FOUND = (
+    "The temporal bone was not found. The scan must be a head CT that covers both ears, with its orientation "
+    "stated correctly. If it is, place the head landmarks yourself and pass them with --landmarks."
+)
+
+
+def analyze(
+    scan: Source,
+    out: PathLike | None = None,
+    *,
+    side: Side | None = None,
+    series: int | None = None,
+    landmarks: PathLike | None = None,
+    model: PathLike | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    all_crops: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = print_progress,
+    score: bool = True,
+) -> Result:
+    """Finds both inner ears in a head CT and scores each. Raises `InputError` for input that it refuses.
+
+    Args:
+        scan: An image file, a DICOM folder, one file of a series, or a SimpleITK image.
+        out: The result folder. Without it nothing is written.
+        side: Limits the work to one ear.
+        series: The DICOM series number; by default the CT series with the thinnest slices.
+        landmarks: A `.mrk.json` file of head landmarks, used instead of searching for them.
+        model: A model bundle; by default the shipped one.
+        device: "auto", "cpu" or "cuda".
+        seed: Sets where the agents start.
+        all_crops: Also crops the tight box and the 80 mm cube.
+        overwrite: Replaces a result in `out`. Corrected landmark files stay.
+        progress: Called at each stage; None for silence.
+        score: False stops after the ROIs, as `extract_rois` does.
+    """
+    report = progress or (lambda stage, done: None)
+    if side not in (None, *SIDES):
+        raise InputError(f"Unknown side {side!r}. Use right or left.")
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Use 0 or more.")
+    if out is not None:
+        check_free(Path(out), overwrite)
+    given = None if landmarks is None else read_points(Path(landmarks), HEAD)
+    processor = choose_device(device)
+
+    report("Reading the scan", 0.0)
+    volume = read_scan(scan, series)
+    bundle = load_bundle(SHIPPED if model is None else Path(model), processor)
+
+    report("Finding the head landmarks", 0.25)
+    points = _find_head(volume, bundle, processor, seed) if given is None else check_given(given, volume)
+
+    ears: dict[Side, Ear] = {}
+    for each in (side,) if side else SIDES:
+        report(f"Examining the {each} ear", 0.5 if each == "right" else 0.75)
+        ears[each] = _locate_ear(volume, points, each, list(CROP_SPACINGS) if all_crops else ["small"])
+        if score and ears[each].status == "located":
+            ears[each] = _score_ear(ears[each], volume, points, each, bundle, seed)
+
+    result = Result(
+        head=_describe_head(points, given is not None),
+        ears=ears,
+        scan=_describe_scan(volume),
+        model={"name": bundle.name, "checksum": bundle.checksum},
+        versions=_versions(),
+        device=processor.type,
+        seed=seed,
+    )
+    if out is not None:
+        write_result(result, Path(out))
+    report("Done", 1.0)
+    return result
+
+
+extract_rois = partial(analyze, score=False)
+extract_rois.__doc__ = "Like `analyze`, with the same arguments, but stops after the ROIs."
+
+
+@reproducible()
+def _find_head(scan: Volume, bundle: Bundle, device: torch.device, seed: int) -> np.ndarray:
+    centre = head_centre(scan)
+    pyramid = Pyramid(scan.crop(centre, margin=170), bundle.head.team.spacings, device)
+    found = find_head(bundle.head, pyramid, centre, np.random.default_rng(seed))
+    return trusted(found.landmarks, found.spreads, found.doubts, scan)
+
+
+def _locate_ear(scan: Volume, points: np.ndarray, side: Side, crops: Sequence[str]) -> Ear:
+    if not present(points[temporal_bone_rows(side)]).all():
+        # Thick slices are the likelier cause, where the scan has them.
+        coarse = quality.too_coarse(scan.resolution_near(np.zeros(3), np.inf))
+        return Ear("not_assessable", f"{NOT_FOUND} {coarse or ''}".strip())
+    boxes = ear_boxes(points, head_pose(points), side)
+    images = {
+        "roi" if name == "small" else f"roi_{name}": boxes[name].crop(scan, CROP_SPACINGS[name]).to_image()
+        for name in crops
+    }
+    return Ear("located", boxes=boxes, images=images)
+
+
+@reproducible()
+def _score_ear(ear: Ear, scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, seed: int) -> Ear:
+    frame = ear_frame(points, head_pose(points), side)
+    labyrinth = np.vstack([transform(frame, bundle.ear.homes[SCORED_ROWS]), points[temporal_bone_rows(side)[3]]])
+    resolution = quality.resolution_at(scan, labyrinth)
+    if reason := quality.too_coarse(resolution) or quality.cut_off(scan, labyrinth):
+        return replace(ear, status="not_assessable", reason=reason, resolution=resolution)
+
+    examination = examine(bundle.ear, scan, frame, np.random.default_rng(seed))
+    calibration = bundle.calibration
+    score, shares = calibration.normal.score(examination.signals, resolution)
+    return replace(
+        ear,
+        status="scored",
+        verdict="atypical" if score > calibration.threshold else "typical",
+        not_excluded=quality.not_excluded(resolution),
+        score=score,
+        threshold=calibration.threshold,
+        scores={**calibration.published_scores(examination), "A": examination.worst_patch_error, "innerear": score},
+        shares={SCORED[row]: float(shares[row]) for row in np.argsort(-shares)},
+        resolution=resolution,
+        landmarks=to_named(EAR, examination.landmarks),
+        images=ear.images | {"heatmap": calibration.heatmap(examination, bundle.ear.homes).to_image()},
+    )
+
+
+def _describe_head(points: np.ndarray, given: bool) -> Head | None:
+    if not present(points).any():
+        return None
+    pose = head_pose(points)
+    return Head(to_named(HEAD, points), pose.yaw, pose.roll, pose.pitch, pose.method, "given" if given else "agents")
+
+
+def _describe_scan(scan: Volume) -> ScanGeometry:
+    thickness = scan.slices.thickness if scan.slices else 0
+    size, spacing, affine = (tuple(array.ravel().tolist()) for array in (scan.size, scan.spacing, scan.affine))
+    return ScanGeometry(size, spacing, affine, thickness or None, scan.series)
+
+
+def _versions() -> dict[str, str]:
+    libraries = {"torch": str(torch.__version__), "numpy": np.__version__, "SimpleITK": sitk.__version__}
+    return {"innerear": __version__, **libraries}

@@ -1,0 +1,104 @@
+"""Writes and reads a result folder."""
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import SimpleITK as sitk
+
+from ..errors import InputError
+from ..landmarks import SIDES
+from ..roi.boxes import Box
+from ..scan.images import write_image
+from .markups import write_boxes, write_points
+from .types import Ear, Head, Result, ScanGeometry
+
+FORMAT = 1
+SUMMARY = "result.json"
+IMAGES = ("roi", "roi_tight", "roi_large", "heatmap")
+_EAR_FILES = ("roi.mrk.json", "landmarks.mrk.json", *(f"{name}.nrrd" for name in IMAGES))
+# Nothing else in the folder is ever touched, so corrections survive. The summary comes last: it marks a whole result.
+OWN_FILES = ("head.mrk.json", *(f"{side}/{name}" for side in SIDES for name in _EAR_FILES), SUMMARY)
+
+
+def check_free(folder: Path, overwrite: bool, files: Sequence[str] = OWN_FILES) -> None:
+    """Refuses, before any work is done, a folder that the files could not go to."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another.")
+    taken = [name for name in files if (folder / name).exists()]
+    if taken and not overwrite:
+        raise InputError(f"{folder} already holds {taken[-1]}. Choose another folder, or pass --overwrite.")
+
+
+def write_result(result: Result, folder: Path) -> None:
+    """An earlier result stays whole until the new one is all on disk."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished", dir=folder) as name:
+            _write_files(result, Path(name))
+            _move_into_place(Path(name), folder)
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot write the result to {folder}. Check the free space and permissions.") from error
+
+
+def _write_files(result: Result, folder: Path) -> None:
+    if result.head:
+        write_points(folder / "head.mrk.json", result.head.landmarks)
+    for side, ear in result.ears.items():
+        (folder / side).mkdir()
+        if ear.boxes:
+            write_boxes(folder / side / "roi.mrk.json", ear.boxes)
+        if ear.landmarks:
+            write_points(folder / side / "landmarks.mrk.json", ear.landmarks)
+        for name, image in ear.images.items():
+            write_image(folder / side / f"{name}.nrrd", image)
+    text = json.dumps({"format": FORMAT, **_plain(result)}, indent=1, default=_plain, allow_nan=False)
+    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+def _move_into_place(finished: Path, folder: Path) -> None:
+    for name in reversed(OWN_FILES):
+        (folder / name).unlink(missing_ok=True)
+    for name in OWN_FILES:
+        if (finished / name).exists():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (finished / name).replace(folder / name)
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    if not is_dataclass(record):
+        raise TypeError(f"{type(record)} does not belong in {SUMMARY}")
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.name != "images"}
+
+
+def load_result(folder: str | os.PathLike[str]) -> Result:
+    """Reads a result folder, or the one that holds the given `result.json`."""
+    folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
+    try:
+        stored = json.loads((folder / SUMMARY).read_bytes())
+        if (version := stored.pop("format")) != FORMAT:
+            raise InputError(f"The result in {folder} has format {version}. Upgrade InnerEar to open it.")
+        head = stored["head"] and Head(**stored["head"] | {"landmarks": _tuples(stored["head"]["landmarks"])})
+        ears = {side: _load_ear(ear, folder / side) for side, ear in stored["ears"].items()}
+        return Result(**stored | {"head": head, "ears": ears, "scan": ScanGeometry(**_tuples(stored["scan"]))})
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{folder} holds no readable result. Give a folder that InnerEar wrote.") from error
+
+
+def _load_ear(stored: dict[str, Any], folder: Path) -> Ear:
+    paths = {name: folder / f"{name}.nrrd" for name in IMAGES}
+    typed: dict[str, Any] = {
+        "landmarks": _tuples(stored["landmarks"]),
+        "boxes": {name: Box(**_tuples(box)) for name, box in stored["boxes"].items()},
+        "images": {name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},
+    }
+    return Ear(**stored | typed)
+
+
+def _tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}

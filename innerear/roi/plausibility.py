@@ -1,0 +1,60 @@
+"""Whether head landmarks can be believed. One that cannot becomes NaN; it is never guessed."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry import distances, fit, present, transform
+from ..landmarks import HEAD, SIDES, Side, temporal_bone_rows
+from ..scan.volume import Volume
+from .pose import MEAN_HEAD
+
+MAX_SPREAD = 2.0  # mm between the runs of one agent
+MAX_DOUBT = 0.7
+MAX_MISFIT = 4.0  # mm between a temporal bone's points and the mean head's
+APEX_DISTANCES = (30.0, 100.0)  # mm, from a premature infant to a large adult
+
+
+def trusted(landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan: Volume) -> np.ndarray:
+    """The agents' landmarks that lie in the field, that the runs agree on, and that form a head."""
+    kept = np.where((scan.contains(landmarks) & (spreads < MAX_SPREAD))[:, None], landmarks, np.nan)
+    found = [side for side in SIDES if _is_temporal_bone(kept, side)]
+    if not found or _side_problem(kept):
+        return np.full_like(landmarks, np.nan)
+    for side in set(SIDES) - set(found):
+        kept[temporal_bone_rows(side)] = np.nan
+    return kept
+
+
+def check_given(landmarks: np.ndarray, scan: Volume) -> np.ndarray:
+    """A user's landmarks, unless they cannot belong to this scan."""
+    for name, outside in zip(HEAD, present(landmarks) & ~scan.contains(landmarks), strict=True):
+        if outside:
+            raise InputError(f"The landmark {name} lies outside the scan. Check that the file belongs to this scan.")
+    complete = [side for side in SIDES if present(landmarks[temporal_bone_rows(side)]).all()]
+    if not complete:
+        raise InputError("The landmarks cover neither ear. Place apex, base, auditory canal and canal peak of one.")
+    if problem := _side_problem(landmarks):
+        raise InputError(problem)
+    for side in complete:
+        if not _is_temporal_bone(landmarks, side):
+            raise InputError(f"The {side} landmarks do not form a {side} ear. Check their names and places.")
+    return landmarks
+
+
+def _is_temporal_bone(landmarks: np.ndarray, side: Side) -> bool:
+    """The four points have the usual shape, and the auditory canal runs towards the midline."""
+    points, mean = landmarks[temporal_bone_rows(side)], MEAN_HEAD[temporal_bone_rows(side)]
+    if not present(points).all():
+        return False
+    placement = fit(mean, points)
+    return bool(distances(transform(placement, mean), points).max() < MAX_MISFIT and placement[0, 0] > 0.3)
+
+
+def _side_problem(landmarks: np.ndarray) -> str | None:
+    for row, (right, left) in enumerate(zip(landmarks[:5], landmarks[5:10], strict=True)):
+        if right[0] >= left[0]:
+            return f"{HEAD[row]} lies to the patient's left of {HEAD[row + 5]}. Swap their names."
+    apart = distances(landmarks[0], landmarks[5])
+    if apart < APEX_DISTANCES[0] or apart > APEX_DISTANCES[1]:
+        return f"The cochlear apexes are {apart:.0f} mm apart, which no head has. Check the landmarks."
+    return None
