@@ -77,6 +77,20 @@ def test_the_thinnest_series_is_taken_unless_another_is_chosen(small, tmp_path):
         read_scan(tmp_path, series=3)
 
 
+def test_two_passes_in_one_series_are_not_mixed(small, tmp_path):
+    write_series(tmp_path, small, SeriesInstanceUID="1.2.3", AcquisitionNumber=1)
+    write_series(tmp_path, replace(small, voxels=small.voxels[::-1]), SeriesInstanceUID="1.2.3", AcquisitionNumber=2)
+    assert_same(read_scan(tmp_path), small)
+
+
+def test_slices_that_shift_sideways_are_refused(small, tmp_path):
+    write_series(tmp_path, small, range(10), SeriesInstanceUID="1.2.3")
+    shifted = replace(small, affine=affine_of(np.eye(3), (4, 0, 0)) @ small.affine)
+    write_series(tmp_path, shifted, range(10, 20), SeriesInstanceUID="1.2.3")
+    with pytest.raises(InputError, match="one straight stack"):
+        read_scan(tmp_path)
+
+
 def test_two_patients_are_refused(small, tmp_path):
     write_series(tmp_path, small)
     write_series(tmp_path, small, PatientID="other")

@@ -39,7 +39,7 @@ SHIPPED = Recipe(
         validation=Split(1_100_000, 10),
         variety=Variety(turn=(14, 8, 8), size=(0.85, 1.3), start=25, mirror=True),
         dqn=DqnSettings(batch=16, bootstrapped=2, episodes=2, exploration=2000),
-        schedule=Schedule(updates=20_000, learning_rate=2e-3, validate_every=2000),
+        schedule=Schedule(updates=24_000, learning_rate=2e-3, validate_every=2000),
     ),
     ear=AgentRecipe(
         team=Team(EAR, spacings=(1.2, 0.6, 0.3), discount=0.9, communicate=False, widths=(256, 64, 48)),

@@ -21,9 +21,9 @@ FINE_SCALES = slice(1, None)
 
 @dataclass(frozen=True)
 class HeadSearch:
-    landmarks: np.ndarray  # (11, 3): the median of the runs
-    spreads: np.ndarray  # (11,): the runs' median distance from it, in mm
-    doubts: np.ndarray  # (scales, 11)
+    landmarks: np.ndarray  # (11, 3): the median of the runs at the two finest scales
+    spreads: np.ndarray  # (11,): their median distance from it, in mm
+    doubts: np.ndarray  # (11,): at the scale before those, which sees a whole temporal bone, malformed or not
 
 
 def head_centre(scan: Volume) -> np.ndarray:
@@ -51,7 +51,7 @@ def _consensus(network: QNetwork, pyramid: Pyramid, starts: np.ndarray, axes: np
     starts, axes = starts.copy(), axes.copy()
     starts[1::2], axes[1::2] = starts[1::2, twins], axes[1::2] @ MIRROR
     found = search(network, pyramid, starts, axes, scales)
-    positions, doubts = found.positions, found.doubts
-    positions[1::2], doubts[:, 1::2] = positions[1::2, twins], doubts[:, 1::2, twins]
-    landmarks = np.median(positions, axis=0)
-    return HeadSearch(landmarks, np.median(distances(positions, landmarks), axis=0), np.median(doubts, axis=1))
+    positions, doubts = found.estimates[-2:], found.doubts[-3]
+    positions[:, 1::2], doubts[1::2] = positions[:, 1::2, twins], doubts[1::2, twins]
+    landmarks = np.median(positions, axis=(0, 1))
+    return HeadSearch(landmarks, np.median(distances(positions, landmarks), axis=(0, 1)), np.median(doubts, axis=0))

@@ -8,16 +8,22 @@ from ..landmarks import HEAD, SIDES, Side, temporal_bone_rows
 from ..scan.volume import Volume
 from .pose import MEAN_HEAD
 
-MAX_SPREAD = 2.0  # mm between the runs of one agent
-MAX_DOUBT = 0.7
+MAX_SPREAD = 3.0  # mm between the runs of one agent
+MAX_DOUBT = 0.68  # of one agent
+MAX_MEAN_DOUBT = 0.57  # of a temporal bone's four; a header with a wrong orientation gives more
 MAX_MISFIT = 4.0  # mm between a temporal bone's points and the mean head's
 APEX_DISTANCES = (30.0, 100.0)  # mm, from a premature infant to a large adult
 
 
 def trusted(landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan: Volume) -> np.ndarray:
-    """The agents' landmarks that lie in the field, that the runs agree on, and that form a head."""
-    kept = np.where((scan.contains(landmarks) & (spreads < MAX_SPREAD))[:, None], landmarks, np.nan)
-    found = [side for side in SIDES if _is_temporal_bone(kept, side)]
+    """The agents' landmarks that lie in the field, that they are sure of, and that form a head."""
+    sure = scan.contains(landmarks) & (spreads < MAX_SPREAD) & (doubts < MAX_DOUBT)
+    kept = np.where(sure[:, None], landmarks, np.nan)
+    found = [
+        side
+        for side in SIDES
+        if _is_temporal_bone(kept, side) and doubts[temporal_bone_rows(side)].mean() < MAX_MEAN_DOUBT
+    ]
     if not found or _side_problem(kept):
         return np.full_like(landmarks, np.nan)
     for side in set(SIDES) - set(found):

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,10 @@ from .images import MIN_SIDE, check_size, read_image
 from .volume import Slices, Volume
 
 SAME_PLACE = 0.02  # mm
+OFF_LINE = 0.11  # mm; some headers round positions to a tenth
 _TAGS = (
     "PatientID PatientName Modality SeriesInstanceUID SeriesNumber Rows Columns NumberOfFrames PixelSpacing "
-    "SliceThickness ImagePositionPatient ImageOrientationPatient"
+    "SliceThickness ImagePositionPatient ImageOrientationPatient AcquisitionNumber InstanceNumber"
 )
 
 
@@ -41,6 +43,7 @@ class _File:
     steps: np.ndarray  # (2, 3): mm from one column to the next, and from one row to the next
     position: np.ndarray
     thickness: float
+    sequence: tuple[int, int]  # acquisition and instance number
 
 
 def is_dicom(path: Path) -> bool:
@@ -70,6 +73,11 @@ def _read_header(path: Path) -> _File | None:
     if not path.is_file():
         return None
     try:
+        with path.open("rb") as file:
+            start = file.read(132)
+        # Old files lack the marker, and begin with a tag of group 8. Parsing anything else could take minutes.
+        if start[128:] != b"DICM" and start[:2] != b"\x08\x00":
+            return None
         with warnings.catch_warnings(action="ignore"):
             header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_TAGS.split(), force=True)
             orientation = np.array(header.get("ImageOrientationPatient") or [np.nan] * 6, dtype=float)
@@ -89,6 +97,7 @@ def _read_header(path: Path) -> _File | None:
                 orientation.reshape(2, 3) * spacing[::-1, None],
                 np.array(header.get("ImagePositionPatient") or [np.nan] * 3, dtype=float),
                 float(header.get("SliceThickness") or 0),
+                (int(header.get("AcquisitionNumber") or 0), int(header.get("InstanceNumber") or 0)),
             )
     except Exception:  # a stray file can fail to parse in any way
         return None
@@ -116,48 +125,66 @@ def _choose_stack(files: list[_File], series: int | None) -> list[_File]:
 
 
 def _stack_slices(files: list[_File]) -> Volume:
-    positions, steps = np.array([file.position for file in files]), files[0].steps
-    if not (np.isfinite(positions).all() and np.isfinite(steps).all()):
+    steps = files[0].steps
+    if not np.isfinite([*steps, *(file.position for file in files)]).all() or not np.cross(*steps).any():
         raise InputError("The DICOM files do not say where their slices lie. Export the original CT series.")
     normal = np.cross(*steps) / np.linalg.norm(np.cross(*steps))
-    order = np.argsort(positions @ normal, kind="stable")
-    order = order[np.diff(positions[order] @ normal, prepend=-np.inf) > SAME_PLACE]
-    positions, heights = positions[order], positions[order] @ normal
+    files = _one_per_place(files, normal)
     columns, rows, _ = files[0].layout.size
-    check_size((columns, rows, len(order)))
+    check_size((columns, rows, len(files)))
 
-    count = round((heights[-1] - heights[0]) / np.percentile(np.diff(heights), 25)) + 1
-    if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() < 5 * SAME_PLACE:
-        count = len(heights)
-    check_size((columns, rows, count))
-    voxels = _even_slices(_read_pixels([files[index].path for index in order]), heights, count)
-    # Under a gantry tilt the step between slices is not along their normal.
-    step = (positions[-1] - positions[0]) / (count - 1)
-    slices = Slices(normal, heights, max(file.thickness for file in files))
-    return Volume(voxels, affine_of(np.column_stack([*steps, step]), positions[0]), slices)
+    positions = np.array([file.position for file in files])
+    heights = positions @ normal
+    # Under a gantry tilt the table's travel is not along the slices' normal.
+    travel = (positions[-1] - positions[0]) / (heights[-1] - heights[0])
+    if np.abs(positions - positions[0] - np.outer(heights - heights[0], travel)).max() > OFF_LINE:
+        raise InputError("The series' slices do not lie in one straight stack. Export each stack as its own series.")
+    even = _even_heights(heights)
+    check_size((columns, rows, len(even)))
+
+    voxels = _read_pixels([file.path for file in files])
+    if even is not heights:
+        voxels = _interpolate_slices(voxels, np.interp(even, heights, np.arange(len(heights))))
+    affine = affine_of(np.column_stack([*steps, travel * np.diff(even).mean()]), positions[0])
+    return Volume(voxels, affine, Slices(normal, heights, max(file.thickness for file in files)))
+
+
+def _one_per_place(files: list[_File], normal: np.ndarray) -> list[_File]:
+    """In order along the normal. Of several in one place the earliest stays, so that passes are not mixed."""
+    files = sorted(files, key=lambda file: file.position @ normal)
+    places = np.cumsum(np.diff([file.position @ normal for file in files], prepend=-np.inf) > SAME_PLACE)
+    groups = groupby(zip(places, files, strict=True), key=lambda pair: pair[0])
+    return [min((file for _, file in group), key=lambda file: file.sequence) for _, group in groups]
+
+
+def _even_heights(heights: np.ndarray) -> np.ndarray:
+    """The heights themselves if they are even, else a grid as fine as the closer slices."""
+    if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() < OFF_LINE:
+        return heights
+    return np.linspace(heights[0], heights[-1], round(np.ptp(heights) / np.percentile(np.diff(heights), 25)) + 1)
 
 
 def _read_pixels(paths: list[Path]) -> np.ndarray:
     """One file at a time, since each has its own rescale slope and may be the damaged one."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO("GDCMImageIO")
-    reader.SetOutputPixelType(sitk.sitkInt16)
+    reader.SetOutputPixelType(sitk.sitkFloat32)
     planes = []
     for path in paths:
         reader.SetFileName(str(path))
         try:
-            planes.append(sitk.GetArrayFromImage(reader.Execute())[0])
+            plane = sitk.GetArrayFromImage(reader.Execute())[0]
         except RuntimeError as error:
             raise InputError(f"Cannot decode {path}: the file is damaged or cut short. Copy it again.") from error
+        compact = plane.astype(np.int16)
+        planes.append(compact if np.array_equal(compact, plane) else plane)
     return np.stack(planes)
 
 
-def _even_slices(voxels: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
-    sources = np.interp(np.linspace(heights[0], heights[-1], count), heights, np.arange(len(heights)))
-    if count == len(heights) and np.allclose(sources, np.arange(count), atol=0.05):
-        return voxels
-    even = np.empty((count, *voxels.shape[1:]), dtype=voxels.dtype)
+def _interpolate_slices(voxels: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """One slice for each fractional index in `sources`."""
+    slices = np.empty((len(sources), *voxels.shape[1:]), dtype=voxels.dtype)
     for index, source in enumerate(sources):
-        below = min(int(source), len(heights) - 2)
-        even[index] = np.round(voxels[below] * (below + 1 - source) + voxels[below + 1] * (source - below))
-    return even
+        below = min(int(source), len(voxels) - 2)
+        slices[index] = voxels[below] * (below + 1 - source) + voxels[below + 1] * (source - below)
+    return slices

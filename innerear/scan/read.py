@@ -23,4 +23,6 @@ def read_scan(source: Source, series: int | None = None) -> Volume:
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir() or is_dicom(path):
         return to_hounsfield(read_dicom(path, series))
+    if series is not None:
+        raise InputError(f"{path} is not DICOM, so it has no series to choose from. Leave out --series.")
     return to_hounsfield(read_image(path))

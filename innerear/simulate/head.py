@@ -80,21 +80,20 @@ def _skull_and_face(rng: np.random.Generator, tissues: Tissues) -> Anatomy:
 
 def _nose(rng: np.random.Generator, tissues: Tissues, front: float) -> Anatomy:
     """The nasion is the deepest point of the skin between the brow and the bridge of the nose."""
-    nasion = np.array([0, min(front, -89) - rng.uniform(0, 3), rng.normal(23, 2)])
-    tip, brow, root = rng.normal(15, 3), rng.uniform(1.5, 4.5), 8
-    profile = np.array([(0, 10, 42, 12), (0, 12 - brow, 16, 12), (0, root, 0, root), (0, 9 - tip, -30, 9)])
-    profile[:, :3] += nasion
-    ridge = tube(*profile, smooth=1)
-    forehead = ellipsoid(nasion + (0, 25, 20), (48, 26, 26))
-    nostrils = tube((*nasion + (0, 16, -12), 10), (*nasion + (0, 10, -34), 15))
+    slope, brow, root, skin = rng.uniform(0.35, 0.8), rng.uniform(0.5, 3.5), rng.uniform(6.5, 9.5), rng.uniform(4.5, 8)
+    ridge = tube((0, 13, 42, 12), (0, 12 - brow, 14, 12), (0, root, 0, root), smooth=1)
+    bridge = tube((0, root, -root * slope / 2, root * 0.95), (0, 9 - 27 * slope, -32, 9), smooth=1)
+    forehead = ellipsoid((0, 26, 20), (48, 26, 22))
+    sides = [(x * width, y, z) for x in (-1, 1) for width, y, z in [(5, skin + 4, 9), (9, 22, 9), (11, 15, -24)]]
+    nasal_bones = hull((0, skin + 0.5, 9), (0, skin - 1.5, -3), (0, 3.5 - 12 * slope, -13), *sides)
     layers = [
-        Layer([ridge, forehead, nostrils], [(tissues.muscle, 0)]),
-        Layer(
-            [tube(*profile[:3], (*profile[2:].mean(axis=0),), smooth=1), forehead],
-            [(tissues.cortex, -rng.uniform(3, 6))],
-        ),
+        Layer([ridge, bridge, forehead, tube((0, 17, -10, 10), (0, 10, -34, 15))], [(tissues.muscle, 0)]),
+        Layer([ridge[:2], forehead], [(tissues.cortex, -skin), (tissues.marrow, -skin - 2.2)]),
+        Layer([nasal_bones], [(rng.uniform(0.6, 1) * tissues.cortex, 0), (tissues.muscle, -rng.uniform(1.2, 2.2))]),
+        Layer([ellipsoid((0, 8, -22), (7, 16, 9))], [(tissues.muscle, 0)]),
     ]
-    return Anatomy(layers, {"nasion": nasion})
+    nasion = np.array([0, min(front, -89) - rng.uniform(0, 3), rng.normal(23, 2)])
+    return Anatomy(layers, {"nasion": np.zeros(3)}).warped(lambda points: points + nasion)
 
 
 def _jaw_spine_and_cheeks(rng: np.random.Generator) -> list[Solid]:
@@ -119,6 +118,7 @@ def _cavities(rng: np.random.Generator, tissues: Tissues) -> list[Layer]:
     sinuses = [
         *_both(ellipsoid((-25, -56, -7), np.array([13, 17, 15]) * rng.uniform(0.6, 1.1))),
         ellipsoid((0, -28, 7), np.array([12, 11, 9]) * rng.uniform(0.4, 1.1)),
+        *_both(ellipsoid((-9, -76, 41), np.array([9, 4, 10]) * rng.uniform(0.2, 1.1))),
     ]
     airway = [
         *_both(tube((-6, -92, -12, 3), (-6, -65, -8, 4), (-6, -30, -12, 5))),

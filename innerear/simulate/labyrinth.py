@@ -56,6 +56,8 @@ def draw_labyrinth(rng: np.random.Generator, *, with_cochlea: bool) -> Labyrinth
         return Labyrinth([], [], vestibular, None, landmarks)
 
     hook = tube((-1.9, 4.8, -0.3, 1.2), (-2.2, 5.4, -1.7, 0.95), (-1.4, 4.3, -2.7, 1.05), (*duct.points[0], 1.05))
+    # The upper turns share one space around the axis: only the modiolus is bone there.
+    core = tube((*MODIOLUS + 0.8 * AXIS, 1.0), (*MODIOLUS + 2.5 * AXIS, 0.9), smooth=1)
     modiolus = tube((*MODIOLUS + 0.2 * AXIS, 0.85), (*MODIOLUS + 1.6 * AXIS, 0.3), smooth=1)
     # The duct at 90°, 180°, 270° and so on.
     quarters = duct.points[PIECES_PER_QUARTER // 2 :: PIECES_PER_QUARTER]
@@ -69,7 +71,7 @@ def draw_labyrinth(rng: np.random.Generator, *, with_cochlea: bool) -> Labyrinth
         "round_window_posterior": np.array([-1.9, 6.1, -2.6]),
     }
     basal_turn = duct[: 2 * PIECES_PER_QUARTER]
-    return Labyrinth([duct, hook], [modiolus], vestibular, basal_turn, landmarks)
+    return Labyrinth([duct, hook, core], [modiolus], vestibular, basal_turn, landmarks)
 
 
 def _cochlear_duct(rng: np.random.Generator) -> Tube:
