@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from innerear_training.calibrate import newcomer_scores
 from innerear_training.evaluate import auc
 
 from innerear.anomaly import published
@@ -62,17 +63,26 @@ def test_a_is_the_mean_of_the_worst_patch():
     assert published.worst_patch_error(error) == 2
 
 
-def test_our_score_counts_only_excess_and_shares_it_among_landmarks():
-    normal = NormalRange(intercepts=np.zeros((2, 2)), slopes=np.ones((2, 2)), deviations=np.full((2, 2), 0.5))
-    score, shares = normal.score(np.exp(1 + 0.5 * np.array([[3, -9], [0, 4]])), resolution=1)
+def test_our_score_takes_each_landmarks_median_excess():
+    normal = NormalRange(intercepts=np.zeros((3, 4)), slopes=np.ones((3, 4)), deviations=np.full((3, 4), 0.5))
+    deviations = np.array([[3, 1, -9, 0], [2, 4, -9, 0], [7, 5, -9, 20]])
+    score, shares = normal.score(np.exp(1 + 0.5 * deviations), resolution=1)
     assert score == pytest.approx(2.5)  # √((9 + 16) / 4)
-    assert shares == pytest.approx([9 / 25, 16 / 25])
+    assert shares == pytest.approx([9 / 25, 16 / 25, 0, 0], abs=1e-9)
 
 
 def test_the_normal_range_follows_resolution():
     resolutions = np.array([0.5, 0.5, 1.5, 1.5])
     normal = NormalRange.learn(np.exp(2 + 3 * resolutions + [0.1, -0.1, 0.1, -0.1])[:, None, None], resolutions)
     assert (normal.intercepts.item(), normal.slopes.item(), normal.deviations.item()) == pytest.approx((2, 3, 0.1))
+
+
+def test_a_real_person_is_scored_against_a_range_without_them():
+    # The others have log signals of 0 ± 1, so 4 is four deviations up. Among all six it would be under two.
+    signals = np.exp([1, -1, 1, -1, 4, 4])[:, None, None]
+    real, simulated = newcomer_scores(signals, np.array([0.5, 0.5, 1, 1, 0.5, 1]), [None] * 4 + ["real"] * 2)
+    assert real == pytest.approx([4, 4])
+    assert simulated == pytest.approx([0] * 4, abs=1e-5)
 
 
 def test_auc_counts_ordered_pairs():

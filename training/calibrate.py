@@ -15,8 +15,7 @@ from innerear.scan.quality import resolution_at
 
 from .datasets import EarCase
 
-# The threshold lies this many deviations above the mean log score, of real or simulated ears, whichever is higher.
-THRESHOLD_DEVIATIONS = 2.5
+FALSE_ALARMS = 0.05  # at most, among the real calibration ears and among the simulated ones
 LEAST_ERROR = 0.03  # of the bone window; keeps the heatmap finite where every normal ear is alike
 
 
@@ -35,20 +34,38 @@ def examine_case(models: EarModels, ear: EarCase, rng: np.random.Generator) -> t
 
 def calibrate(models: EarModels, ears: Iterable[EarCase]) -> Calibration:
     rng = np.random.default_rng(0)
-    examinations, resolutions, real = zip(*((*examine_case(models, ear, rng), ear.real) for ear in ears), strict=True)
-    normal = NormalRange.learn(np.array([each.signals for each in examinations]), np.array(resolutions))
-    scores = np.array([normal.score(e.signals, r)[0] for e, r in zip(examinations, resolutions, strict=True)])
-    groups = [np.log(scores[np.array(real) == kind]) for kind in set(real)]
+    examinations, resolutions, people = zip(*((*examine_case(models, e, rng), e.person) for e in ears), strict=True)
+    signals = np.array([each.signals for each in examinations])
+    groups = newcomer_scores(signals, np.array(resolutions), people)
     mean_error = sum(each.error.voxels for each in examinations) / len(examinations)
     return Calibration(
-        normal=normal,
-        threshold=float(np.exp(max(logs.mean() + THRESHOLD_DEVIATIONS * logs.std() for logs in groups))),
-        normal_scores=np.sort(scores).round(4).tolist(),
+        normal=NormalRange.learn(signals, np.array(resolutions)),
+        threshold=max(float(np.quantile(scores, 1 - FALSE_ALARMS)) for scores in groups if scores),
+        normal_scores=np.sort(np.concatenate(groups)).round(4).tolist(),
         hesitation_weights={name: _hesitation_weight(examinations, name) for name in EAR_SETS},
         normal_error=np.sqrt(ndimage.gaussian_filter(mean_error, 1) + LEAST_ERROR**2),
     )
 
 
+def newcomer_scores(
+    signals: np.ndarray, resolutions: np.ndarray, people: Sequence[str | None]
+) -> tuple[list[float], list[float]]:
+    """The scores of the real ears and of the simulated ones.
+
+    A real person supplies many of the ears, and so scores lower than a new patient would. Each is therefore
+    scored against a range learned without them.
+    """
+    real: list[float] = []
+    simulated: list[float] = []
+    for person in dict.fromkeys(people):
+        own = np.array([each == person for each in people])
+        others = ~own if person else slice(None)
+        normal = NormalRange.learn(signals[others], resolutions[others])
+        scores = [normal.score(*ear)[0] for ear in zip(signals[own], resolutions[own], strict=True)]
+        (real if person else simulated).extend(scores)
+    return real, simulated
+
+
 def _hesitation_weight(examinations: Sequence[Examination], landmark_set: str) -> float:
-    whole = [each for each in examinations if landmark_set in each.disagreements]
-    return hesitation_weight(*np.array([(e.disagreements[landmark_set], e.hesitations[landmark_set]) for e in whole]).T)
+    pairs = np.array([(each.disagreements[landmark_set], each.hesitations[landmark_set]) for each in examinations])
+    return hesitation_weight(*pairs.T)

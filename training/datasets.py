@@ -46,7 +46,7 @@ class EarCase:
     scan: Volume
     frame: np.ndarray  # from the true head landmarks
     landmarks: np.ndarray
-    real: bool
+    person: str | None  # the real head that it is a copy of; None if simulated
 
 
 def head_cases(split: Split, data: Path) -> Iterator[Case]:
@@ -72,13 +72,13 @@ def ear_cases(split: Split, data: Path, malformation: Malformation | None = None
         head = posed_head(seed, dict.fromkeys(SIDES, malformation) if malformation else None)
         for side in SIDES:
             field = _ear_field(head.points(HEAD), side, rng)
-            yield _ear_case(scan_case(head, draw_scanner(rng, finest=0.25), field, rng), side, real=False)
+            yield _ear_case(scan_case(head, draw_scanner(rng, finest=0.25), field, rng), side, None)
     for name, rng in _copies(split):
         case = load_head(data, name).case
         for side in SIDES:
             field = _ear_field(case.head, side, rng)
             warp = _warp(rng, case.head[HEAD.index(f"{side}_cochlear_apex")], ripples={60: 0.5, 22: 0.17})
-            yield _ear_case(_wetted(rescan(case, warp, _rescanner(rng, case.scan, 0.35), field, rng), rng), side, True)
+            yield _ear_case(_wetted(rescan(case, warp, _rescanner(rng, case.scan, 0.35), field, rng), rng), side, name)
 
 
 def _copies(split: Split) -> Iterator[tuple[str, np.random.Generator]]:
@@ -87,8 +87,8 @@ def _copies(split: Split) -> Iterator[tuple[str, np.random.Generator]]:
             yield name, np.random.default_rng([split.first_seed, 5, index, copy])
 
 
-def _ear_case(case: Case, side: Side, real: bool) -> EarCase:
-    return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side], real)
+def _ear_case(case: Case, side: Side, person: str | None) -> EarCase:
+    return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side], person)
 
 
 def _head_field(rng: np.random.Generator) -> np.ndarray:

@@ -43,12 +43,13 @@ SHIPPED = Recipe(
     ),
     ear=AgentRecipe(
         team=Team(EAR, spacings=(1.2, 0.6, 0.3), discount=0.9, communicate=False, widths=(256, 64, 48)),
-        training=Split(2_000_000, 160, ("vh_harvard", "vh_male"), copies=40),
-        validation=Split(2_100_000, 6, ("vh_female",), copies=2),
+        training=Split(2_000_000, 160, ("vh_harvard",), copies=70),
+        validation=Split(2_100_000, 6, ("vh_male", "vh_female"), copies=2),
         variety=Variety(turn=(9, 7, 7), size=(0.94, 1.06), start=3, mirror=False),
         dqn=DqnSettings(8, 1, 1, exploration=1000, replay=2000, episode_steps=(10, 8)),
         schedule=Schedule(updates=12_000, learning_rate=2e-3, validate_every=1000),
     ),
     autoencoder=Schedule(updates=2000, learning_rate=2e-3, validate_every=250),
-    calibration=Split(3_000_000, 60, ("vh_female",), copies=20),
+    # Two real people, so that each can be scored against a range without them; as many real ears as simulated.
+    calibration=Split(3_000_000, 44, ("vh_male", "vh_female"), copies=22),
 )

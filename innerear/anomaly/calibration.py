@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..geometry import MIRROR, affine_of
-from ..landmarks import EAR_SETS
+from ..geometry import MIRROR, affine_of, present
+from ..landmarks import EAR, EAR_SETS, rows
 from ..scan.volume import Volume
 from . import published
 from .autoencoder import CUBE_GRID
@@ -14,6 +14,8 @@ from .examination import SCORED_ROWS, Examination
 
 # The heatmap fades out between these distances from the labyrinth's landmarks, in mm.
 HEATMAP_FADE = (4.5, 6.5)
+LEAST_DEVIATION = 0.02  # of a log signal, in case the calibration ears happen to agree
+LEAST_EXCESS = 1e-6  # deviations; lets an ear with no excess anywhere share its score evenly
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,17 @@ class NormalRange:
     def learn(cls, signals: np.ndarray, resolutions: np.ndarray) -> "NormalRange":
         logs = np.log(signals)
         slopes, intercepts = np.polyfit(resolutions, logs.reshape(len(logs), -1), 1).reshape(2, *logs.shape[1:])
-        return cls(intercepts, slopes, (logs - intercepts - slopes * resolutions[:, None, None]).std(axis=0))
+        residuals = logs - intercepts - slopes * resolutions[:, None, None]
+        return cls(intercepts, slopes, residuals.std(axis=0).clip(LEAST_DEVIATION))
 
     def score(self, signals: np.ndarray, resolution: float) -> tuple[float, np.ndarray]:
-        """The root mean square of the deviations above normal, and each landmark's share of it."""
-        excess = ((np.log(signals) - self.intercepts - self.slopes * resolution) / self.deviations).clip(0) ** 2
-        return float(np.sqrt(excess.mean())), excess.sum(axis=0) / max(excess.sum(), 1e-12)
+        """The root mean square of the landmarks' deviations above normal, and each one's share of it.
+
+        A landmark's deviation is the median over its signals, so one stray run cannot raise an alarm.
+        """
+        deviations = (np.log(signals) - self.intercepts - self.slopes * resolution) / self.deviations
+        excess = np.median(deviations, axis=0).clip(LEAST_EXCESS) ** 2
+        return float(np.sqrt(excess.mean())), excess / excess.sum()
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,11 @@ class Calibration:
     def published_scores(self, ear: Examination) -> dict[str, dict[str, float | None]]:
         """D, U and C by landmark set; None for a set that the field cuts off."""
         scores: dict[str, dict[str, float | None]] = {name: dict.fromkeys(EAR_SETS) for name in "DUC"}
-        for name, disagreement in ear.disagreements.items():
-            hesitation, weight = ear.hesitations[name], self.hesitation_weights[name]
-            scores["D"][name], scores["U"][name] = disagreement, hesitation
-            scores["C"][name] = published.combined(disagreement, hesitation, weight)
+        for name, names in EAR_SETS.items():
+            if present(ear.landmarks[rows(EAR, names)]).all():
+                disagreement, hesitation = ear.disagreements[name], ear.hesitations[name]
+                scores["D"][name], scores["U"][name] = disagreement, hesitation
+                scores["C"][name] = published.combined(disagreement, hesitation, self.hesitation_weights[name])
         return scores
 
     def heatmap(self, ear: Examination, homes: np.ndarray) -> Volume:

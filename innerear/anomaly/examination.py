@@ -39,7 +39,7 @@ class Examination:
     landmarks: np.ndarray  # in the order of EAR; NaN outside the field
     signals: np.ndarray  # (SIGNALS, SCORED): all positive, and larger when less normal
     error: Volume  # the squared reconstruction error, with noise smoothed out first
-    disagreements: dict[str, float]  # D for each landmark set that lies in the field
+    disagreements: dict[str, float]  # D for each landmark set
     hesitations: dict[str, float]  # U for the same
     worst_patch_error: float  # A
 
@@ -66,14 +66,9 @@ def examine(models: EarModels, scan: Volume, frame: np.ndarray, rng: np.random.G
     residual.voxels[~scan.contains(residual.positions(), margin=1)] = 0
     error = Volume(ndimage.gaussian_filter(residual.voxels, 1.2) ** 2, residual.affine)
 
-    in_field = scan.contains(landmarks)
-    runs = {
-        name: found.select(PUBLISHED_RUNS, rows(EAR, names))
-        for name, names in EAR_SETS.items()
-        if in_field[rows(EAR, names)].all()
-    }
+    runs = {name: found.select(PUBLISHED_RUNS, rows(EAR, names)) for name, names in EAR_SETS.items()}
     return Examination(
-        landmarks=np.where(in_field[:, None], landmarks, np.nan),
+        landmarks=np.where(scan.contains(landmarks)[:, None], landmarks, np.nan),
         signals=_signals(found, landmarks, transform(fitted, models.homes), error)[:, SCORED_ROWS],
         error=error,
         disagreements={

@@ -4,13 +4,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import distances, fit, present, transform
-from ..landmarks import HEAD, SIDES, Side, temporal_bone_rows
+from ..landmarks import HEAD, PAIRED, SIDES, Side, rows, temporal_bone_rows
 from ..scan.volume import Volume
 from .pose import MEAN_HEAD
 
 MAX_SPREAD = 3.0  # mm between the runs of one agent
-MAX_DOUBT = 0.68  # of one agent
-MAX_MEAN_DOUBT = 0.57  # of a temporal bone's four; a header with a wrong orientation gives more
+MAX_DOUBT = 0.56  # of one agent
+MAX_MEAN_DOUBT = 0.42  # of a temporal bone's four: about 0.25 on a head, and 0.5 if its header is flipped
 MAX_MISFIT = 4.0  # mm between a temporal bone's points and the mean head's
 APEX_DISTANCES = (30.0, 100.0)  # mm, from a premature infant to a large adult
 
@@ -19,16 +19,13 @@ def trusted(landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan
     """The agents' landmarks that lie in the field, that they are sure of, and that form a head."""
     sure = scan.contains(landmarks) & (spreads < MAX_SPREAD) & (doubts < MAX_DOUBT)
     kept = np.where(sure[:, None], landmarks, np.nan)
-    found = [
+    lost = [
         side
         for side in SIDES
-        if _is_temporal_bone(kept, side) and doubts[temporal_bone_rows(side)].mean() < MAX_MEAN_DOUBT
+        if not _is_temporal_bone(kept, side) or doubts[temporal_bone_rows(side)].mean() > MAX_MEAN_DOUBT
     ]
-    if not found or _side_problem(kept):
-        return np.full_like(landmarks, np.nan)
-    for side in set(SIDES) - set(found):
-        kept[temporal_bone_rows(side)] = np.nan
-    return kept
+    kept[rows(HEAD, (f"{side}_{name}" for side in lost for name in PAIRED))] = np.nan
+    return np.full_like(kept, np.nan) if len(lost) == len(SIDES) or _side_problem(kept) else kept
 
 
 def check_given(landmarks: np.ndarray, scan: Volume) -> np.ndarray:
