@@ -69,6 +69,13 @@ def test_missing_slices_are_filled_in_and_remembered(small, tmp_path):
     assert (read.resolution_near(at_gap, 3), read.resolution_near(far_away, 3)) == pytest.approx((16.2, 5.4))
 
 
+def test_thick_slices_count_only_where_they_are(small, tmp_path):
+    write_series(tmp_path, small, range(12), SeriesInstanceUID="1.2.3")
+    write_series(tmp_path, small, range(12, 24), SeriesInstanceUID="1.2.3", SliceThickness=9)
+    read = read_scan(tmp_path)
+    assert [read.resolution_near(point, 3) for point in small.positions()[[4, 18], 0, 0]] == pytest.approx([5.4, 9])
+
+
 def test_the_thinnest_series_is_taken_unless_another_is_chosen(small, tmp_path):
     write_series(tmp_path, small, SeriesNumber=2, SliceThickness=5)
     write_series(tmp_path, small, range(12), SeriesNumber=7, SliceThickness=1)

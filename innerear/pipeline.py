@@ -167,7 +167,7 @@ def _describe_head(points: np.ndarray, given: bool) -> Head | None:
 
 
 def _describe_scan(scan: Volume) -> ScanGeometry:
-    thickness = scan.slices.thickness if scan.slices else 0
+    thickness = float(scan.slices.thicknesses.max()) if scan.slices else 0
     size, spacing, affine = (tuple(array.ravel().tolist()) for array in (scan.size, scan.spacing, scan.affine))
     return ScanGeometry(size, spacing, affine, thickness or None, scan.series)
 

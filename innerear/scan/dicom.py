@@ -146,7 +146,7 @@ def _stack_slices(files: list[_File]) -> Volume:
     if even is not heights:
         voxels = _interpolate_slices(voxels, np.interp(even, heights, np.arange(len(heights))))
     affine = affine_of(np.column_stack([*steps, travel * np.diff(even).mean()]), positions[0])
-    return Volume(voxels, affine, Slices(normal, heights, max(file.thickness for file in files)))
+    return Volume(voxels, affine, Slices(normal, heights, np.array([file.thickness for file in files])))
 
 
 def _one_per_place(files: list[_File], normal: np.ndarray) -> list[_File]:

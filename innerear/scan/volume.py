@@ -18,13 +18,14 @@ class Slices:
 
     normal: np.ndarray
     positions: np.ndarray  # mm along the normal, ascending
-    thickness: float
+    thicknesses: np.ndarray  # 0 where the header does not say
 
     def coarsest_near(self, point: np.ndarray, reach: float) -> float:
-        """The thickness, or the widest gap within `reach` of the point if that is more."""
+        """The thickest slice or widest gap within `reach` of the point."""
         height = point @ self.normal
         near = (self.positions[1:] >= height - reach) & (self.positions[:-1] <= height + reach)
-        return float(np.diff(self.positions)[near].max(initial=self.thickness))
+        coarseness = np.max([np.diff(self.positions), self.thicknesses[1:], self.thicknesses[:-1]], axis=0)
+        return float(coarseness[near].max(initial=0))
 
 
 @dataclass(frozen=True)
