@@ -25,7 +25,8 @@ def test_artificial_aplasia_is_atypical_and_hottest_in_the_cochlea(data, name):
         scan = with_artificial_aplasia(scan, head.labyrinths[side], np.random.default_rng(1))
     for side, ear in innerear.analyze(scan.to_image()).ears.items():
         assert ear.verdict == "atypical"
-        assert peak_distance(ear, head.labyrinths[side]) <= APLASIA_MARGIN
+        # Whole voxels are filled, so the aplasia reaches half a voxel beyond its margin.
+        assert peak_distance(ear, head.labyrinths[side]) <= APLASIA_MARGIN + scan.spacing.min() / 2
 
 
 def test_thick_tilted_slices_are_not_scored(data):
