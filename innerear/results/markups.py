@@ -69,12 +69,12 @@ def read_points(path: Path, names: Sequence[str]) -> np.ndarray:
 
 
 def _points(markup: dict[str, Any]) -> list[tuple[str, Any]]:
-    signs = TO_LPS[markup.get("coordinateSystem", "LPS")]
+    signs = TO_LPS[markup.get("coordinateSystem", "LPS").upper()]
     return [
         (
             point["label"].strip().lower(),
             tuple(sign * float(value) for sign, value in zip(signs, point["position"], strict=True))
-            if point.get("positionStatus", "defined") == "defined"
+            if point.get("positionStatus", "defined").lower() == "defined"
             else None,
         )
         for point in markup["controlPoints"]
