@@ -73,7 +73,7 @@ def train_agents(
 
 def mean_ear(ears: Iterable[EarCase]) -> np.ndarray:
     """Where each landmark usually is, in the ear's frame."""
-    return np.nanmean([transform(np.linalg.inv(ear.frame), ear.landmarks) for ear in ears], axis=0)
+    return np.nanmean([ear.shape for ear in ears], axis=0)
 
 
 def _head_example(case: Case, team: Team, device: torch.device) -> Example:

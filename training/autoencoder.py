@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from innerear.anomaly.autoencoder import SIZE, Autoencoder, bone_window, sample_cube
+from innerear.anomaly.autoencoder import Autoencoder, bone_window, sample_cube
 from innerear.anomaly.calibration import labyrinth_weights
 from innerear.anomaly.examination import ear_pyramid, labyrinth_frame
 from innerear.geometry import affine_of, rotation
@@ -32,7 +32,7 @@ class AutoencoderTrainer(Trainer):
             for group in (ears, unseen)
         )
         self.unseen = bone_window(torch.cat([sample_cube(*ear) for ear in unseen_ears]))
-        self.weights = to_tensor(labyrinth_weights(homes, (SIZE,) * 3).clip(PERIPHERY), device)
+        self.weights = to_tensor(labyrinth_weights(homes).clip(PERIPHERY), device)
         self.network = Autoencoder().to(device)
         for ear in self.ears:
             self.network.mean += bone_window(sample_cube(*ear))[0] / len(self.ears)

@@ -21,7 +21,7 @@ LEAST_ERROR = 0.03  # of the bone window; keeps the heatmap finite where every n
 
 def learn_shapes(ears: Sequence[EarCase]) -> dict[str, ShapeModel]:
     """One model per landmark set, from the ears that have the whole set."""
-    shapes = np.array([transform(np.linalg.inv(ear.frame), ear.landmarks) for ear in ears])
+    shapes = np.array([ear.shape for ear in ears])
     sets = {name: shapes[:, rows(EAR, names)] for name, names in EAR_SETS.items()}
     return {name: ShapeModel.learn(points[present(points).all(axis=1)]) for name, points in sets.items()}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.geometry import rotation
+from innerear.geometry import rotation, transform
 from innerear.landmarks import HEAD, SIDES, Side
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
@@ -48,6 +48,11 @@ class EarCase:
     landmarks: np.ndarray
     person: str | None  # the real head that it is a copy of; None if simulated
 
+    @property
+    def shape(self) -> np.ndarray:
+        """The landmarks in the ear's own frame."""
+        return transform(np.linalg.inv(self.frame), self.landmarks)
+
 
 def head_cases(split: Split, data: Path) -> Iterator[Case]:
     """Whole heads and cut-off ones. Some lack a cochlea, since the ROI must hold without one."""
@@ -65,11 +70,11 @@ def head_cases(split: Split, data: Path) -> Iterator[Case]:
         yield _wetted(rescan(case, warp, _rescanner(rng, case.scan, 0.6), centre + _head_field(rng), rng), rng)
 
 
-def ear_cases(split: Split, data: Path, malformation: Malformation | None = None) -> Iterator[EarCase]:
-    """Each ear in a field of its own. Only simulated ears take the malformation."""
+def ear_cases(split: Split, data: Path) -> Iterator[EarCase]:
+    """Normal ears, each in a field of its own."""
     for seed in split.seeds:
         rng = np.random.default_rng([seed, 4])
-        head = posed_head(seed, dict.fromkeys(SIDES, malformation) if malformation else None)
+        head = posed_head(seed)
         for side in SIDES:
             field = _ear_field(head.points(HEAD), side, rng)
             yield _ear_case(scan_case(head, draw_scanner(rng, finest=0.25), field, rng), side, None)

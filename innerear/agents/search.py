@@ -25,7 +25,7 @@ class Search:
     def positions(self) -> np.ndarray:
         return self.estimates[-1]
 
-    def select(self, runs: slice, agents: list[int] | slice = slice(None)) -> "Search":
+    def select(self, runs: slice, agents: list[int]) -> "Search":
         return Search(*(array[:, runs][:, :, agents] for array in (self.estimates, self.doubts, self.q_values)))
 
 

@@ -9,7 +9,7 @@ from ..geometry import MIRROR, affine_of, present
 from ..landmarks import EAR, EAR_SETS, rows
 from ..scan.volume import Volume
 from . import published
-from .autoencoder import CUBE_GRID
+from .autoencoder import CUBE_GRID, SIZE
 from .examination import SCORED_ROWS, Examination
 
 # The heatmap fades out between these distances from the labyrinth's landmarks, in mm.
@@ -63,7 +63,7 @@ class Calibration:
 
     def heatmap(self, ear: Examination, homes: np.ndarray) -> Volume:
         """The error around the labyrinth, in multiples of what normal ears have at the same place."""
-        heat = ear.error.voxels / self.normal_error**2 * labyrinth_weights(homes, self.normal_error.shape)
+        heat = ear.error.voxels / self.normal_error**2 * labyrinth_weights(homes)
         heatmap = Volume(heat.astype(np.float32), ear.error.affine)
         if np.linalg.det(heatmap.affine) > 0:
             return heatmap
@@ -71,7 +71,8 @@ class Calibration:
         return Volume(heatmap.voxels[..., ::-1], heatmap.affine @ affine_of(MIRROR, (heatmap.size[0] - 1, 0, 0)))
 
 
-def labyrinth_weights(homes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def labyrinth_weights(homes: np.ndarray) -> np.ndarray:
     """1 at the autoencoder's voxels around the mean labyrinth, fading to 0 beyond."""
+    shape = (SIZE,) * 3
     positions = Volume(np.empty(shape), CUBE_GRID).positions().reshape(-1, 3)
     return np.interp(cdist(positions, homes[SCORED_ROWS]).min(axis=1), HEATMAP_FADE, (1, 0)).reshape(shape)

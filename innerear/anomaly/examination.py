@@ -20,7 +20,7 @@ from .shape_model import ShapeModel
 
 REACH = 42.0  # mm from the ROI's centre: the 80 mm cube, and a voxel more
 
-# The landmarks behind our score. The rest of set B varies too much in normal ears, or is too fine for most scans.
+# The landmarks behind our score. Set B varies too much in normal ears, or is too fine for most scans.
 SCORED = (*EAR_SETS["set_a"], *EAR_SETS["labyrinth"])
 SCORED_ROWS = rows(EAR, SCORED)
 SIGNALS = ("doubt", "drift", "spread", "displacement", "reconstruction")

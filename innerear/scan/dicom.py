@@ -11,7 +11,7 @@ import pydicom
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..geometry import affine_of
+from ..geometry import affine_of, unit
 from .images import MIN_SIDE, check_size, read_image
 from .volume import Slices, Volume
 
@@ -128,7 +128,7 @@ def _stack_slices(files: list[_File]) -> Volume:
     steps = files[0].steps
     if not np.isfinite([*steps, *(file.position for file in files)]).all() or not np.cross(*steps).any():
         raise InputError("The DICOM files do not say where their slices lie. Export the original CT series.")
-    normal = np.cross(*steps) / np.linalg.norm(np.cross(*steps))
+    normal = unit(np.cross(*steps))
     files = _one_per_place(files, normal)
     columns, rows, _ = files[0].layout.size
     check_size((columns, rows, len(files)))
