@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from innerear.labyrinth.findings import with_calipers
+from innerear.results.findings import with_calipers
 from innerear.results.review import same_place
 from innerear.results.types import Result
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from innerear.errors import InputError
 from innerear.geometry import affine_of
-from innerear.landmarks import SIDES, NamedPoints, Side, to_named
-from innerear.results.folder import SUMMARY, load_result
+from innerear.landmarks import NamedPoints, Side, to_named
+from innerear.results.folder import CORRECTED, SUMMARY, load_result, states_file
 from innerear.results.markups import read_points, write_points
 from innerear.results.review import GROUPS, Mark, Review, corrections, from_plain, positions, to_plain
 from innerear.results.types import Result
@@ -20,7 +20,6 @@ from . import landmarks, parts, results, scans, views
 from .coordinates import local_volume, to_index
 from .watcher import watcher
 
-CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
 # Scans from one scanner share their geometry, so a result is matched to its scan by the voxels in its crops.
 SAME_VOXELS = 0.995  # correlation
 BONE = 2000  # HU; the engine clips metal, so that is left out of the comparison
@@ -57,8 +56,8 @@ def open_result(folder: Path, scan: parts.Scan | None = None) -> parts.Scan:
 
 
 def _points(result: Result, group: str) -> NamedPoints:
-    source = result.head if group == "head" else result.ears.get(cast(Side, group))
-    return source.landmarks if source else {}
+    ear = result.ears.get(cast(Side, group))
+    return result.head_landmarks if group == "head" else ear.landmarks if ear else {}
 
 
 def _saved_review(folder: Path, result: Result, group: str) -> Review:
@@ -70,7 +69,7 @@ def _saved_review(folder: Path, result: Result, group: str) -> Review:
         review = {name: Mark().predicted(points.get(name), None) for name in GROUPS[group]}
     if not file.exists():
         return review
-    if (states := _states_file(file)).exists():
+    if (states := states_file(file)).exists():
         try:
             review = from_plain(json.loads(states.read_bytes()), group)
         except (OSError, ValueError, TypeError, AttributeError) as error:
@@ -87,22 +86,24 @@ def corrected_files(scan: parts.Scan, folder: Path) -> dict[str, Path]:
 def save_corrections(scan: parts.Scan, folder: Path) -> list[Path]:
     if not (files := corrected_files(scan, folder)):
         raise InputError("There are no corrections to save. Confirm or move a landmark first.")
-    if (folder / SUMMARY).exists() and _crops(load_result(folder)) and not belongs(folder, scan):
+    if (folder / SUMMARY).exists() and not _could_be_from(load_result(folder), scan):
         raise InputError(f"The result in {folder} is not from {scan.GetName()}. Choose this scan's folder.")
     try:
         for group, path in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             review = landmarks.read(scan, group)
             write_points(path, positions(review))
-            _states_file(path).write_text(json.dumps(to_plain(review), indent=1) + "\n", encoding="utf-8")
+            states_file(path).write_text(json.dumps(to_plain(review), indent=1) + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
     return list(files.values())
 
 
-def _states_file(markups: Path) -> Path:
-    """A markups file cannot say which of its points were confirmed."""
-    return markups.with_name(markups.name.replace(".mrk.", ".states."))
+def _could_be_from(result: Result, scan: parts.Scan) -> bool:
+    """The scan may be the result's own crops, or one ear's series. Without crops, only its size is known."""
+    if crops := _crops(result):
+        return any(_shows(scan, crop) for crop in crops)
+    return result.scan.size[:2] == tuple(local_volume(scan).size[:2])
 
 
 def _crops(result: Result) -> list[Volume]:

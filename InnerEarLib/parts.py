@@ -16,6 +16,7 @@ SCAN, KEY, OUTDATED = "InnerEarScan", "InnerEar.Part", "InnerEar.Outdated"
 RECORD, ONLY_3D = "InnerEar.Record", "InnerEar.Only3D"
 LANDMARKS, BOX, RESULT = "landmarks/", "box/", "result/"  # how keys start
 CALIPER = RESULT + "caliper/"
+OWN_SETS = RESULT + "landmark sets"  # both panels show it
 CROP = "crop/"  # a crop stands for its scan in a view, and outlives it
 
 
@@ -97,7 +98,7 @@ def current_scan() -> Scan | None:
 def show_only(scan: Scan, keys: Collection[str]) -> None:
     for key, node in of(scan).items():
         if _is_drawn(node):
-            node.SetDisplayVisibility(key in keys)
+            node.SetDisplayVisibility(key in keys or key == OWN_SETS)
     confine()
 
 

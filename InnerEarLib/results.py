@@ -22,7 +22,7 @@ from innerear.results.types import Ear, Result
 from innerear.scan.volume import Volume
 
 from . import calipers, landmarks, parts
-from .coordinates import Fingerprint, fill, local_volume
+from .coordinates import Fingerprint, fill, flip, local_volume
 
 RECORD, TABLE = parts.RESULT + "record", parts.RESULT + "table"
 MEASUREMENTS = parts.RESULT + "measurements"
@@ -49,6 +49,8 @@ def store(scan: parts.Scan, folder: Path, head: NamedPoints) -> Result:
     if scored:
         _add_table(scan, {f"{side.capitalize()} ear": _scores(ear) for side, ear in scored.items()})
         parts.add(scan, MEASUREMENTS, "vtkMRMLTableNode", "measurements").SetLocked(True)
+    if result.landmark_sets:
+        _add_own_sets(scan, result)
     return result
 
 
@@ -126,6 +128,17 @@ def _scores(ear: Ear) -> dict[str, float | None]:
         },
         "A": ear.scores["A"],
     }
+
+
+def _add_own_sets(scan: parts.Scan, result: Result) -> None:
+    """Locked, since the next run would replace a point that someone had moved."""
+    node = parts.add(scan, parts.OWN_SETS, "vtkMRMLMarkupsFiducialNode", "landmark sets")
+    node.CreateDefaultDisplayNodes()
+    node.SetLocked(True)
+    for points in result.landmark_sets.values():
+        for label, point in points.items():
+            if point:
+                node.AddControlPoint(flip(point).tolist(), label)
 
 
 def _add_table(scan: parts.Scan, columns: dict[str, dict[str, float | None]]) -> None:

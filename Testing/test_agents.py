@@ -1,22 +1,27 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from innerear_training import dqn
 from innerear_training.checkpoints import Schedule, load_best, train
 from innerear_training.datasets import Split
 from innerear_training.dqn import DqnSettings, DqnTrainer, move_outcomes
 from innerear_training.environment import Environment, Example, Variety
+from innerear_training.presets import REFERENCE
 from innerear_training.recipe import AgentRecipe
+from scipy import ndimage
 
-from innerear import InputError
-from innerear.agents.network import QNetwork, Team
+from innerear.agents.network import Layer, QNetwork, Team
 from innerear.agents.sampler import build_pyramid, sample_blocks
 from innerear.agents.search import search
 from innerear.geometry import MIRROR, affine_of, distances, rotation
+from innerear.roi.boxes import centred_grid
 from innerear.scan.volume import Volume
 
-TEAM = Team(("bright", "dark"), (2, 1), discount=0.8, communicate=True, patch=12, channels=(8, 16, 16), widths=(48, 32))
+LAYERS = Layer(8, 4, stride=2), Layer(16, 3, stride=2), Layer(16, 3)
+TEAM = Team(("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32))
 TOY = AgentRecipe(
     TEAM,
     training=Split(0, 0),
@@ -33,9 +38,8 @@ def toy_example(seed):
     landmarks = homes + np.random.default_rng(seed).uniform(-4, 4, (2, 3))
     positions = Volume(np.empty((40, 40, 50)), np.eye(4)).positions()
     bright, dark = (900 * np.exp(-distances(positions, point) / 5) for point in landmarks)
-    return Example(
-        build_pyramid(Volume(bright - dark, np.eye(4)), TEAM.spacings), landmarks, homes, np.eye(3), np.ones(2, bool)
-    )
+    pyramid, everyone = build_pyramid(Volume(bright - dark, np.eye(4)), TEAM.spacings), np.ones(2, bool)
+    return Example(pyramid, landmarks, everyone, homes, np.eye(3), everyone)
 
 
 def find(network, example):
@@ -44,8 +48,8 @@ def find(network, example):
 
 def trained(checkpoint, recipe=TOY, finder=find):
     torch.manual_seed(0)
-    network, unseen = QNetwork(TEAM), toy_example(4)
-    environment = Environment(TEAM, [toy_example(seed) for seed in range(4)], recipe.variety)
+    network, unseen = QNetwork(recipe.team), toy_example(4)
+    environment = Environment(recipe.team, [toy_example(seed) for seed in range(4)], recipe.variety)
 
     def validate(network):
         return float(distances(finder(network, unseen), unseen.landmarks).mean())
@@ -85,8 +89,31 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     trained(tmp_path / "whole.pt", recipe)
     resumed, whole = (torch.load(tmp_path / name)["network"] for name in ("broken.pt", "whole.pt"))
     assert all(torch.equal(resumed[key], whole[key]) for key in whole)
-    with pytest.raises(InputError, match="other settings"):
-        trained(tmp_path / "whole.pt", TOY)
+
+
+def test_agents_that_see_their_last_steps_learn_too(tmp_path):
+    network = trained(tmp_path / "toy.pt", replace(TOY, team=replace(TEAM, frames=3)))
+    assert np.mean([distances(find(network, each), each.landmarks) for each in map(toy_example, range(10, 16))]) < 0.6
+
+
+def test_the_reference_network_has_the_published_layers():
+    network = QNetwork(REFERENCE.head.team)
+    kernels = [tuple(layer.weight.shape[:3]) for layer in network.convolutions if isinstance(layer, torch.nn.Conv3d)]
+    assert kernels == [(32, 4, 5), (32, 32, 5), (64, 32, 4), (64, 64, 3)]
+    assert network.convolutions(torch.zeros(2, 4, 45, 45, 45)).flatten(1).shape == (2, 512)
+    assert [layer.weight.shape[1] for layer in network.layers] == [512, 256, 128]
+
+
+def test_updates_and_episodes_read_nothing_back_from_the_device(monkeypatch):
+    """Tensors on `meta` hold no values, so reading one raises. Only an episode's whole path comes back."""
+    meta, reads = torch.device("meta"), []
+    monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
+    monkeypatch.setattr(dqn, "to_array", lambda tensor: reads.append(tensor) or np.zeros(tensor.shape))
+    example = replace(toy_example(0), pyramid=build_pyramid(Volume(np.zeros((9, 9, 9)), np.eye(4)), (2, 1), meta))
+    trainer = DqnTrainer(QNetwork(TEAM).to(meta), Environment(TEAM, [example], TOY.variety), TOY.dqn, 8, validate=None)
+    for update in range(3):
+        trainer.loss(update, np.random.default_rng(update)).backward()
+    assert len(reads) == 1
 
 
 def test_the_reward_is_how_much_closer_a_move_gets():
@@ -120,3 +147,15 @@ def test_patches_are_sampled_where_they_are_asked_for(seed, spacing):
         patch = sample_blocks([pyramid[spacing]], [affine_of(axes, centre)], spacing, (3, 3, 3))[0].numpy()
     expected = Volume(patch, affine_of(axes * spacing, centre - axes @ np.full(3, spacing))).positions() @ slope
     assert patch * 1000 - 1000 == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+def test_sampling_across_every_face_of_the_field_equals_scipys(mode):
+    rng = np.random.default_rng(0)
+    scan = Volume(rng.uniform(-1000, 2000, (7, 9, 8)), np.eye(4))
+    frame = affine_of(rotation((20, 30, 40)), (3.3, 4.1, 2.7))
+    block = sample_blocks([build_pyramid(scan, [1])[1]], [frame], 0.9, (20, 21, 22), mode)[0].numpy()
+    places = Volume(block, frame @ centred_grid(np.full(3, 0.9), np.array([22, 21, 20]))).positions()
+    options = {"order": int(mode == "bilinear"), "mode": "grid-constant", "cval": -1000}
+    expected = ndimage.map_coordinates(scan.voxels, np.moveaxis(places[..., ::-1], -1, 0), **options)
+    assert block * 1000 - 1000 == pytest.approx(expected, abs=0.1)

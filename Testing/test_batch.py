@@ -143,6 +143,22 @@ def test_a_changed_file_or_model_is_redone_and_corrections_stay(scans, tmp_path,
     assert [path.read_text() for path in corrections] == ["corrected"] * 2
 
 
+def test_corrections_saved_in_the_panel_are_used_until_the_scan_changes(scans, tmp_path, canned, monkeypatch):
+    out, given, analyze = tmp_path / "out", {}, batch.analyze
+    monkeypatch.setattr(batch, "analyze", lambda scan, **o: given.update({scan.stem: o["landmarks"]}) or analyze(scan))
+    done_anew(scans, out)
+    time.sleep(0.05)
+    corrected = out / "b" / "head.corrected.mrk.json"
+    for path in (corrected, folders.states_file(corrected)):
+        path.write_text("corrected")
+    assert done_anew(scans, out) == ["b"] and given["b"] == corrected
+    assert done_anew(scans, out) == []
+    assert done_anew(scans, out, seed=1) == ["a", "b", "c"] and given == {"a": None, "b": corrected, "c": None}
+    (scans / "b.nrrd").write_text("another patient")
+    assert done_anew(scans, out, seed=1) == ["b"] and given["b"] is None
+    assert done_anew(scans, out, seed=1) == []
+
+
 def test_a_full_disk_stops_the_batch_and_leaves_no_half_result(scans, tmp_path, canned, monkeypatch):
     out, write_boxes = tmp_path / "out", folders.write_boxes
 

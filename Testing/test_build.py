@@ -1,16 +1,15 @@
 import json
-from dataclasses import replace
+from shlex import split
 
 import numpy as np
 import torch
-from innerear_training.build import Build
-from innerear_training.checkpoints import Schedule
+from innerear_training.build import LEARNS_FROM
+from innerear_training.bundles import seen_by
+from innerear_training.cli import main
 from innerear_training.datasets import Split
-from innerear_training.dqn import DqnSettings
 from innerear_training.evaluation.simulated import FIRST_TEST_SEED
-from innerear_training.finish import finish
-from innerear_training.labelled import find_cases, read_case
-from innerear_training.recipe import SHIPPED, SegmenterRecipe
+from innerear_training.labelled import patient_key, read_case
+from innerear_training.presets import FROM_NOTHING, fine_tuning
 
 import innerear
 from innerear.agents import search
@@ -21,35 +20,45 @@ from innerear.models.bundle import load_bundle, save_bundle
 from innerear.results.markups import write_points
 from innerear.simulate import MALFORMATIONS
 from innerear.simulate.cases import write_case
-from innerear.tensors import CPU
+
+BRIEF = "{updates = 2, batch = 2}"
+AGENTS = f"""
+team = {{patch = 16, convolutions = [[4, 3, 2, 1, 2]], widths = [8, 8]}}
+training = {{simulated = 1, real = 2}}
+validation.simulated = 1
+dqn = {{replay = 20, episode_steps = [2, 2]}}
+schedule = {BRIEF}
+"""
+SEGMENTER = f"training.simulated = 1\nvalidation.simulated = 1\nschedule = {BRIEF}"
+TINY = f"""
+ear_tuning = {BRIEF}
+autoencoder = {{updates = 0}}
+autoencoder_tuning = {{updates = 1, batch = 2}}
+calibration = {{simulated = 2, real = 1}}
+limits.simulated = 0
+[head]{AGENTS}
+[ear]{AGENTS}
+[labyrinth]\n{SEGMENTER}
+[labyrinth_tuning]\n{SEGMENTER}
+"""
 
 
-def test_a_tiny_recipe_builds_a_bundle_that_analyze_takes(case, scan_file, tmp_path, monkeypatch):
+def test_a_shrunken_reference_preset_builds_a_bundle_that_analyze_takes(case, scan_file, tmp_path, monkeypatch):
     monkeypatch.setattr(search, "MAX_STEPS_PER_SCALE", 2)  # untrained agents would wander for all their steps
-    brief = Schedule(updates=2, batch=2, learning_rate=1e-3, validate_every=2)
-
-    def tiny(agents, split):
-        team, dqn = replace(agents.team, channels=(4, 4, 4), widths=(8, 8)), DqnSettings(1, 1, 1, replay=20)
-        return replace(agents, team=team, training=split, validation=Split(9, 1), dqn=dqn, schedule=brief)
-
-    write_case(tmp_path / "data" / "labelled", 30, {"left": "common_cavity"}, overwrite=False, field="right")
-    recipe = replace(
-        SHIPPED,
-        name="tiny",
-        head=tiny(SHIPPED.head, Split(1, 1, ("labelled",), 1)),
-        ear=tiny(SHIPPED.ear, Split(1, 2, ("labelled",), 1)),
-        **dict.fromkeys(["ear_tuning", "autoencoder", "autoencoder_tuning"], brief),
-        **dict.fromkeys(["labyrinth", "labyrinth_tuning"], SegmenterRecipe(Split(40, 1), Split(41, 1), brief)),
-        calibration=Split(20, 2, ("labelled",), 1),
-        limits=Split(50, 0),
-    )
-    build = Build(recipe, find_cases(tmp_path / "data"), tmp_path / "work", CPU)
-    build.head(), build.ear(), build.autoencoder(), build.labyrinth(), finish(build, tmp_path / "bundle")
-    main, fold = (load_bundle(folder).training for folder in (tmp_path / "bundle", tmp_path / "work" / "fold_1"))
-    assert (main["ear_patients"], fold["ear_patients"], fold["left_out"]) == (["simulated-30"], [], ["simulated-30"])
+    monkeypatch.chdir(tmp_path)
+    for seed in (30, 31):
+        write_case(tmp_path / "data" / str(seed), seed, {"left": "common_cavity"}, overwrite=False, field="right")
+    (tmp_path / "tiny.toml").write_text(TINY)
+    assert main(split("all --preset reference --data data --config tiny.toml -o tiny --jobs 1")) == 0
+    whole, fold = (load_bundle(tmp_path / folder) for folder in ("tiny", "tiny-work/fold_1"))
+    (trained_on,) = seen_by(whole, "ear")
+    assert trained_on in {patient_key("simulated-30"), patient_key("simulated-31")}, "the other one is held out"
+    assert not seen_by(fold, "ear", "autoencoder", "calibration") and fold.training["left_out"] == [trained_on]
+    assert (whole.head.team.frames, whole.ear.autoencoder.design.size) == (4, 128)
+    assert "simulated-3" not in (tmp_path / "tiny" / "manifest.json").read_text()
 
     write_points(tmp_path / "head.mrk.json", to_named(HEAD, case.head))
-    result = innerear.analyze(scan_file, model=tmp_path / "bundle", landmarks=tmp_path / "head.mrk.json", side="right")
+    result = innerear.analyze(scan_file, model="tiny", landmarks="head.mrk.json", side="right")
     assert result.model["name"] == "tiny"
     assert np.isfinite(result.ears["right"].score)
     assert len(result.ears["right"].not_excluded) == len(MALFORMATIONS), "nothing was measured, so nothing is ruled out"
@@ -68,17 +77,17 @@ def test_the_shipped_bundle_is_small():
 
 
 def test_no_model_meets_its_test_data():
-    recipe = load_bundle().training["recipe"]
-    others = "calibration", "limits"
-    splits = [
-        recipe[team][use]
-        for team in ("head", "ear", "labyrinth", "labyrinth_tuning")
-        for use in ("training", "validation")
-    ]
-    splits = [Split(**split) for split in (*splits, *(recipe[name] for name in others))]
-    seeds = [seed for split in splits for seed in split.seeds]
-    assert len(set(seeds)) == len(seeds) and min(seeds) > FIRST_TEST_SEED + 200_000
-    assert not any("invesalius" in split.real for split in splits)
+    shipped = load_bundle()
+    for recipe in (*FROM_NOTHING.values(), fine_tuning(shipped)):
+        stages = recipe.head, recipe.ear, recipe.labyrinth, recipe.labyrinth_tuning
+        splits = [
+            recipe.calibration,
+            recipe.limits,
+            *(s for stage in stages for s in (stage.training, stage.validation)),
+        ]
+        seeds = [seed for split in splits for seed in split.seeds]
+        assert len(set(seeds)) == len(seeds) and min(seeds) > FIRST_TEST_SEED + 200_000
+    assert seen_by(shipped) == set(map(patient_key, ["vh_harvard", "vh_male", "vh_female"]))
 
 
 def test_predicted_points_and_ears_not_marked_normal_do_not_train(case, tmp_path):
@@ -87,4 +96,5 @@ def test_predicted_points_and_ears_not_marked_normal_do_not_train(case, tmp_path
     (tmp_path / "case.json").write_text(json.dumps({"ears": {"left": "normal"}, "points": {"head": states}}))
     labelled = read_case(tmp_path)
     assert np.array(HEAD)[present(labelled.head)].tolist() == ["left_condyle", "nasion"]
-    assert [draw.side for draw in Split(0, 0, ("one",), 2).normal_ears({"one": labelled})] == ["left", "left"]
+    assert [draw.side for draw in Split(0, 0, 2).ears([labelled], LEARNS_FROM["autoencoder"])] == ["left", "left"]
+    assert not Split(0, 0, 2).ears([labelled], LEARNS_FROM["ear"])

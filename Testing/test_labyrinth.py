@@ -11,7 +11,6 @@ from innerear_training.evaluation.statistics import dice
 import innerear
 from innerear.anomaly.examination import labyrinth_frame
 from innerear.geometry import affine_of, distances
-from innerear.labyrinth.findings import asymmetries, judged, with_calipers
 from innerear.labyrinth.outline import Outline
 from innerear.labyrinth.planes import TITLES, through_calipers
 from innerear.labyrinth.quantities import QUANTITIES
@@ -19,6 +18,7 @@ from innerear.labyrinth.survey import Survey
 from innerear.landmarks import EAR, HEAD, SIDES
 from innerear.models.bundle import load_bundle
 from innerear.models.limits import Limits
+from innerear.results.findings import asymmetries, judged, with_calipers
 from innerear.results.report import report_html
 from innerear.results.types import Ear
 from innerear.roi.boxes import ear_frame

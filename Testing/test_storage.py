@@ -12,7 +12,10 @@ from scipy import ndimage
 import innerear
 from innerear.geometry import affine_of, distances, rotation
 from innerear.landmarks import HEAD, SIDES, from_named
+from innerear.results.review import GROUPS, from_plain
 from innerear.results.summary import summarise
+from innerear.results.training_case import Labels, write_training_case
+from innerear.scan.read import read_scan
 from innerear.scan.volume import Volume
 
 
@@ -92,3 +95,13 @@ def test_each_ear_comes_from_the_best_series_that_shows_it(case, result, tmp_pat
     assert chosen == {"right": 5, "left": 4}
     assert "Right ear (series 5)" in summarise(stored)
     assert innerear.extract_rois(tmp_path, series=3).ears["left"].series == 3
+
+
+def test_a_training_case_remembers_that_its_slices_were_thick(case, tmp_path):
+    write_series(tmp_path / "dicom", case.scan, SliceThickness=3)
+    reviews, labels = (
+        {group: from_plain({}, group) for group in GROUPS},
+        Labels("a", "b", dict.fromkeys(SIDES, "normal")),
+    )
+    write_training_case(tmp_path / "case", read_scan(tmp_path / "dicom"), reviews, labels)
+    assert read_scan(tmp_path / "case" / "ct.nrrd").resolution_near(case.head[0], 5) == 3

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .results.folder import load_result
     from .results.types import Ear, Head, Result
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 __all__ = ["Ear", "Head", "InputError", "Outcome", "Result", "analyze", "extract_rois", "load_result", "run_batch"]
 
 # Imported on first use, so that `import innerear` loads no torch.

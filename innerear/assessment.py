@@ -7,13 +7,13 @@ import SimpleITK as sitk
 
 from .anomaly.calibration import Calibration, signals
 from .anomaly.examination import SCORED, EarModels, Examination, ear_pyramid, examine
-from .labyrinth.findings import judged
 from .labyrinth.outline import LABYRINTH, Outline
-from .labyrinth.segmenter import Segmenter
+from .labyrinth.segmenter import SPACING, Segmenter
 from .labyrinth.survey import Survey, segment
 from .landmarks import EAR, to_named
 from .models.bundle import Bundle
 from .models.limits import Limits
+from .results.findings import judged
 from .results.types import Ear
 from .scan.volume import Volume
 from .tensors import reproducible
@@ -42,7 +42,8 @@ def assess(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int)
 def gather(
     models: EarModels, segmenter: Segmenter, scan: Volume, frame: np.ndarray, rng: np.random.Generator
 ) -> tuple[Evidence, Outline]:
-    pyramid = ear_pyramid(scan, frame, models.agents.team.spacings, models.agents.device)
+    spacings = (*models.agents.team.spacings, models.autoencoder.design.spacing, SPACING)
+    pyramid = ear_pyramid(scan, frame, spacings, models.agents.device)
     examination, outline = examine(models, scan, pyramid, frame, rng), segment(segmenter, pyramid, frame)
     return Evidence(examination, Survey.of(outline, examination.fitted, examination.landmarks, models.homes)), outline
 
@@ -63,7 +64,7 @@ def weigh(ear: Ear, evidence: Evidence, calibration: Calibration, limits: Limits
         measurements=survey.measurements(ear.resolution, limits.errors_at(ear.resolution)),
         absent=survey.absent(ear.resolution),
         planes=survey.planes,
-        runs={"positions": examination.search.positions, "q_values": examination.search.q_values},
+        examination=examination,
     )
     return judged(scored)
 

@@ -5,7 +5,7 @@ import shutil
 import traceback
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from .results import folder as folders
 from .results.name_maps import SHIPPED_MAPS, load_name_map
 from .results.table import Row, result_rows, rows_without_result, write_summary
 from .results.types import Result
-from .tensors import choose_device
+from .tensors import choose_device, on_cpu_if_full
 from .workers import run_locally, run_on_cluster
 
 CRASHED = "The worker died on this scan, perhaps for lack of memory. Run the command again, with fewer --jobs."
@@ -96,7 +96,7 @@ def run_batch(
     settings = _Settings(name_map, model, load_bundle(model or SHIPPED).checksum, device, seed, all_crops, score)
 
     report("Looking for scans", 0.0)
-    planned = [_Job(case, scan, settings, _stamp(scan, settings)) for case, scan in list_cases(inputs, out).items()]
+    planned = [_plan(case, scan, settings, out / case) for case, scan in list_cases(inputs, out).items()]
     ledger = _Ledger(out, planned)
     left = [job for job in planned if overwrite or not ledger.settle(job)]
     ledger.save()
@@ -132,6 +132,21 @@ def _files(scan: Scan) -> list[Path]:
     detached = scan.path.suffix.lower() in (".mhd", ".nhdr", ".hdr")
     endings = (".raw", ".zraw", ".raw.gz", ".img", ".img.gz") if detached else ()
     return [*map(Path, scan.dicom)] or [scan.path, *map(scan.path.with_suffix, endings)]
+
+
+def _plan(case: str, scan: Scan, settings: _Settings, folder: Path) -> _Job:
+    """With the head landmarks that were corrected in the case's folder, if that was done on this very scan."""
+    stamp, earlier = _stamp(scan, settings), folders.read_stamp(folder)
+    corrected = folder / folders.CORRECTED["head"]
+    is_same_scan = all(earlier.get(key) == stamp[key] for key in ("scan", "files"))
+    if is_same_scan and not scan.landmarks and folders.states_file(corrected).exists():
+        with suppress(FileNotFoundError):
+            points = digest(corrected.read_bytes())
+            # The panel saves corrections only beside a result of their own scan.
+            is_newer = corrected.stat().st_mtime_ns > (folder / folders.STAMP).stat().st_mtime_ns
+            if is_newer or earlier.get("corrections") == points:
+                return _Job(case, replace(scan, landmarks=corrected), settings, stamp | {"corrections": points})
+    return _Job(case, scan, settings, stamp)
 
 
 def _stamp(scan: Scan, settings: _Settings) -> dict[str, str]:
@@ -241,7 +256,7 @@ def _analyze(job: _Job) -> Result | str:
 
 @lru_cache(maxsize=1)
 def _bundle(settings: _Settings) -> Bundle:
-    bundle = load_bundle(settings.model or SHIPPED, choose_device(settings.device))
+    bundle = on_cpu_if_full(load_bundle(settings.model or SHIPPED).on, choose_device(settings.device))
     if bundle.checksum != settings.checksum:
         raise InputError("The worker has other models than the batch. Install the same version on every machine.")
     return bundle

@@ -1,6 +1,7 @@
 """The `innerear` command. Each command imports what it needs, so that `--help` is quick."""
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from . import __version__
 from .errors import InputError
 from .progress import print_progress
 from .simulate import AGES, FIELDS, MALFORMATIONS, PROTOCOLS, Malformation
+from .startup import tune_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,6 +22,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Calls the chosen subparser's `command` with the other options, and returns the exit status."""
     options = vars(parser.parse_args(arguments))
+    tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not print every path
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return options.pop("command")(**options) or 0
     except InputError as error:
@@ -36,6 +41,12 @@ def add_device_option(parser: argparse.ArgumentParser) -> None:
 def whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def positive_number(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
 
 
@@ -74,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     batch = command("batch", "analyse many scans; run it again to do what is left", command=_batch)
     batch.add_argument("inputs", nargs="+", metavar="INPUT", help="scans, folders of scans, or CSV lists")
     where = batch.add_mutually_exclusive_group()
-    where.add_argument("--jobs", type=whole_number, default=1, metavar="N", help="worker processes; default: 1")
+    where.add_argument("--jobs", type=positive_number, default=1, metavar="N", help="worker processes; default: 1")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     batch.add_argument("--roi-only", dest="score", action="store_false", help="stop after the ROIs")
     batch.add_argument("--list", dest="only_list", action="store_true", help="only print each scan's case name")

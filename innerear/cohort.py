@@ -22,7 +22,7 @@ SCAN_COLUMNS = ("scan", "path", "file", "folder")
 CASE_COLUMNS = ("case", "name")
 LONGEST_NAME = 60  # characters; even of four bytes each, they fit a file name
 _IMAGE = re.compile(r"(?<!\.seg)\.(nrrd|nhdr|nii|nii\.gz|hdr|mha|mhd)$", re.IGNORECASE)
-_UNFIT_FOR_FOLDERS = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]|^[.\s]|[.\s]$')
+_UNFIT_FOR_FOLDERS = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]|^[.\s]|[.\s]$|^(?i:con|prn|aux|nul|com\d|lpt\d)$')
 
 
 @dataclass(frozen=True)

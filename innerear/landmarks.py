@@ -65,6 +65,11 @@ def temporal_bone_rows(side: Side) -> list[int]:
     return rows(HEAD, (f"{side}_{name}" for name in PAIRED[:4]))
 
 
+def located_sides(head: np.ndarray) -> list[Side]:
+    """Those whose four temporal-bone landmarks are all there."""
+    return [side for side in SIDES if not np.isnan(head[temporal_bone_rows(side)]).any()]
+
+
 def mirrored_rows(names: Sequence[str]) -> list[int]:
     """The order that swaps each right landmark with its left twin."""
     twins = {f"{side}_{name}": f"{other}_{name}" for side, other in (SIDES, SIDES[::-1]) for name in PAIRED}

@@ -16,8 +16,8 @@ from .anomaly.examination import SCORED_ROWS
 from .assessment import assess
 from .choice import best_of_series
 from .errors import InputError
-from .geometry import present, transform
-from .landmarks import HEAD, SIDES, Side, temporal_bone_rows, to_named
+from .geometry import transform
+from .landmarks import HEAD, SIDES, Side, located_sides, temporal_bone_rows, to_named
 from .models.bundle import SHIPPED, Bundle, load_bundle
 from .progress import Progress, no_progress, print_progress
 from .results.folder import check_free, write_result
@@ -29,7 +29,7 @@ from .roi.pose import head_pose
 from .scan import quality
 from .scan.read import Reader, Source, open_scan
 from .scan.volume import Volume
-from .tensors import choose_device
+from .tensors import choose_device, on_cpu_if_full
 
 PathLike = str | os.PathLike[str]
 
@@ -60,7 +60,7 @@ def analyze(
         series: The DICOM series number; by default, for each ear the most detailed series that shows it well.
         landmarks: A `.mrk.json` or `.fcsv` file of head landmarks, used instead of searching for them.
         name_map: For landmarks under other names: "roi-paper", or a CSV file.
-        model: A model bundle's folder, or a loaded bundle, which stays on its device; by default the shipped one.
+        model: A model bundle's folder, or a loaded bundle, whose device then counts; by default the shipped one.
         device: "auto", "cpu" or "cuda".
         seed: Sets where the agents start.
         label: Heads each page of the report.
@@ -74,12 +74,15 @@ def analyze(
     if out is not None:
         check_free(Path(out), overwrite)
     given = None if landmarks is None else read_points(Path(landmarks), HEAD, name_map)
-    bundle = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED), choose_device(device))
+    loaded = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED))
+    chosen = loaded.head.device if isinstance(model, Bundle) else choose_device(device)
 
     def examine(read: Reader, sides: Sequence[Side]) -> Result:
         report("Reading the scan", 0.0)
         volume = read()
+        return on_cpu_if_full(lambda device: examine_with(loaded.on(device), volume, sides), chosen)
 
+    def examine_with(bundle: Bundle, volume: Volume, sides: Sequence[Side]) -> Result:
         report("Finding the head landmarks", 0.25)
         points = locate_head(bundle.head, volume, seed) if given is None else check_given(given, volume)
 
@@ -101,10 +104,12 @@ def analyze(
             seed=seed,
             normal_scores=bundle.calibration.normal_scores,
             label=label,
+            landmark_sets={name: each.locate(volume, points, seed) for name, each in bundle.landmark_sets.items()},
         )
 
     result = best_of_series(open_scan(scan, series), (side,) if side else SIDES, examine)
     if out is not None:
+        report("Writing the result", 0.95)
         write_result(result, Path(out))
     report("Done", 1.0)
     return result
@@ -122,7 +127,7 @@ def check_options(side: Side | None = None, seed: int = 0) -> None:
 
 
 def _locate_ear(scan: Volume, points: np.ndarray, side: Side, crops: Sequence[str]) -> Ear:
-    if not present(points[temporal_bone_rows(side)]).all():
+    if side not in located_sides(points):
         reasons = why_not_found(points, side, scan), quality.likely_fault(scan)
         return Ear("not_assessable", " ".join(filter(None, reasons)))
     boxes = ear_boxes(points, head_pose(points), side)
@@ -130,7 +135,8 @@ def _locate_ear(scan: Volume, points: np.ndarray, side: Side, crops: Sequence[st
         "roi" if name == "small" else f"roi_{name}": boxes[name].crop(scan, CROP_SPACINGS[name]).to_image()
         for name in crops
     }
-    return Ear("located", boxes=boxes, images=images)
+    own = {name: point for name, point in to_named(HEAD, points).items() if name.startswith(side)}
+    return Ear("located", head_landmarks=own, boxes=boxes, images=images)
 
 
 def _score_ear(ear: Ear, scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, seed: int) -> Ear:

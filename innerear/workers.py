@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from .errors import InputError
+from .startup import tune_process
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -77,6 +78,7 @@ class _Worker:
 
 def serve() -> None:
     """A local worker's life. It ends when its parent does, which closes the pipes."""
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
@@ -94,7 +96,7 @@ def run_on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'innerear[cluster]'") from error
+        raise InputError('--scheduler needs Dask. In InnerEar\'s folder, run: pip install ".[cluster]"') from error
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:

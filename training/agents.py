@@ -1,6 +1,6 @@
 """Trains the head agents and the ear agents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from innerear.agents.ear import find_ear
 from innerear.agents.head import FINE_REACH, coarse_spacings, find_head, fine_spacings, head_centre
 from innerear.agents.network import QNetwork, Team
 from innerear.agents.sampler import Pyramid, build_pyramid
-from innerear.anomaly.examination import ear_pyramid
 from innerear.geometry import distances, present, transform
 from innerear.simulate.cases import Case
 
@@ -27,36 +26,42 @@ Validation = Callable[[QNetwork], float]
 
 @dataclass(frozen=True)
 class LoadedEar:
-    """An ear case on the device."""
+    """An ear case, or one of a user's own landmarks, on the device."""
 
     pyramid: Pyramid
     frame: np.ndarray
-    landmarks: np.ndarray
+    places: np.ndarray
+    labelled: np.ndarray
     reachable: np.ndarray
     patient: str | None
 
     @classmethod
-    def of(cls, ear: EarCase, team: Team, device: torch.device) -> "LoadedEar":
-        pyramid = ear_pyramid(ear.scan, ear.frame, team.spacings, device)
-        return cls(pyramid, ear.frame, ear.landmarks, ear.scan.contains(ear.landmarks, -3), ear.patient)
+    def of(cls, ear: EarCase, pyramid: Pyramid) -> "LoadedEar":
+        labelled = present(ear.landmarks) if ear.labelled is None else ear.labelled
+        return cls(pyramid, ear.frame, ear.landmarks, labelled, ear.scan.contains(ear.landmarks, -3), ear.patient)
 
     def example(self, homes: np.ndarray) -> Example:
-        return Example(self.pyramid, self.landmarks, transform(self.frame, homes), self.frame[:3, :3], self.reachable)
+        starts = transform(self.frame, homes)
+        return Example(self.pyramid, self.places, self.labelled, starts, self.frame[:3, :3], self.reachable)
 
 
-def head_example(case: Case, team: Team, device: torch.device) -> Example:
+def head_example(case: Case, labelled: np.ndarray, team: Team, device: torch.device) -> Example:
     scan, centre = case.scan, head_centre(case.scan)
     reachable = scan.contains(case.head, -BEYOND_FIELD)
     near = scan.crop(case.head[reachable] if reachable.any() else centre, FINE_REACH)
     pyramid = build_pyramid(scan, coarse_spacings(team), device) | build_pyramid(near, fine_spacings(team), device)
-    return Example(pyramid, case.head, np.tile(centre, (len(case.head), 1)), np.eye(3), reachable)
+    return Example(pyramid, case.head, labelled, np.tile(centre, (len(case.head), 1)), np.eye(3), reachable)
 
 
-def head_validation(cases: Sequence[Case]) -> Validation:
+def head_validation(cases: Sequence[tuple[Case, np.ndarray]]) -> Validation:
+    """Each case comes with the mask of its labelled points."""
+
     def validate(network: QNetwork) -> float:
         rng = np.random.default_rng(0)
-        found = [(find_head(network, case.scan, rng).landmarks, case) for case in cases]
-        return mean_error([distances(points, case.head)[case.scan.contains(case.head)] for points, case in found])
+        return mean_error(
+            distances(find_head(network, case.scan, rng).landmarks, case.head)[labelled & case.scan.contains(case.head)]
+            for case, labelled in cases
+        )
 
     return validate
 
@@ -65,10 +70,10 @@ def ear_validation(ears: Sequence[LoadedEar], homes: np.ndarray) -> Validation:
     def validate(network: QNetwork) -> float:
         rng = np.random.default_rng(0)
         found = [(np.median(find_ear(network, e.pyramid, e.frame, homes, rng).positions, axis=0), e) for e in ears]
-        return mean_error([distances(points, e.landmarks)[e.reachable & present(e.landmarks)] for points, e in found])
+        return mean_error(distances(points, ear.places)[ear.reachable & ear.labelled] for points, ear in found)
 
     return validate
 
 
-def mean_error(errors: Sequence[np.ndarray]) -> float:
-    return float(np.minimum(np.concatenate(errors), LOST).mean())
+def mean_error(errors: Iterable[np.ndarray]) -> float:
+    return float(np.minimum(np.concatenate(list(errors)), LOST).mean())

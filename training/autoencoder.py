@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch.nn import functional
 
-from innerear.agents.sampler import Level, sample_blocks
-from innerear.anomaly.autoencoder import CENTRE, SHAPE, SPACING, Autoencoder, bone_window
+from innerear.agents.sampler import Level
+from innerear.anomaly.autoencoder import CENTRE, SIZE, Autoencoder, bone_window
 from innerear.anomaly.examination import labyrinth_frame, labyrinth_weights
 from innerear.tensors import to_tensor
 
-from .checkpoints import Trainer, mixed_precision
+from .checkpoints import Trainer
 from .environment import Jitter, vary_intensity
+from .precision import mixed_precision
 
 PERIPHERY = 0.1  # the loss's weight away from the labyrinth, where air cells would use up the latent
 JITTER = Jitter(turn=1.2, strain=0.015, shift=0.12)  # as far off as the agents' landmarks leave the frame
@@ -32,22 +34,23 @@ class AutoencoderTrainer(Trainer):
     ) -> None:
         self.network, self.ears, self.batch = network, ears, batch
         levels, frames = zip(*unseen, strict=True)
-        self.unseen = bone_window(sample_blocks(levels, frames, SPACING, SHAPE))
+        self.unseen = bone_window(network.sample(levels, frames))
         self.device = self.unseen.device
-        self.weights = to_tensor(labyrinth_weights(homes).clip(PERIPHERY), self.device)
+        finer = np.ones((network.design.size // SIZE,) * 3)
+        self.weights = to_tensor(np.kron(labyrinth_weights(homes).clip(PERIPHERY), finer), self.device)
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
-        levels, frames = zip(
-            *(self.ears[index] for index in rng.integers(len(self.ears), size=self.batch)), strict=True
-        )
-        cubes = sample_blocks(levels, JITTER.applied(frames, rng), SPACING, SHAPE)
+        drawn = (self.ears[index] for index in rng.integers(len(self.ears), size=self.batch))
+        levels, frames = zip(*drawn, strict=True)
+        cubes = self.network.sample(levels, JITTER.applied(frames, rng))
         self.network.train()
         with mixed_precision(self.device):
             return self._error(bone_window(vary_intensity(cubes, rng)))
 
     @torch.no_grad()
     def validation_error(self) -> float:
-        return float(self._error(self.unseen).sqrt())
+        return float(torch.stack([self._error(cube) for cube in self.unseen.split(1)]).mean().sqrt())
 
     def _error(self, cubes: torch.Tensor) -> torch.Tensor:
-        return ((self.network(cubes) - cubes) ** 2 * self.weights).mean() / self.weights.mean()
+        errors = functional.mse_loss(self.network(cubes), cubes, reduction="none")
+        return (errors.mean(dim=0) * self.weights).mean() / self.weights.mean()

@@ -1,21 +1,30 @@
-"""From a recipe to a bundle, in stages. Each stage keeps checkpoints in the work folder and resumes from them."""
+"""Trains the networks of a recipe, stage by stage. Each stage keeps checkpoints and resumes from them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, tee
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from tqdm import tqdm
 
+from innerear.agents.landmark_set import LandmarkSet
 from innerear.agents.network import QNetwork
-from innerear.anomaly.autoencoder import SPACING, Autoencoder
+from innerear.anomaly.autoencoder import Autoencoder
+from innerear.anomaly.examination import ear_pyramid
+from innerear.errors import InputError
+from innerear.geometry import present
 from innerear.labyrinth.segmenter import Segmenter
+from innerear.landmarks import HEAD
+from innerear.models.bundle import Bundle
+from innerear.tensors import Network, on_device
 
+from . import own_sets
 from .agents import LoadedEar, ear_validation, head_example, head_validation
 from .autoencoder import AutoencoderTrainer, Placed, place_cube
 from .checkpoints import Schedule, Trainer, finished, load_best, train
@@ -23,146 +32,196 @@ from .datasets import Draw, EarCase, any_ear, any_or_filled_ear, head_case, norm
 from .dqn import DqnTrainer
 from .environment import Environment, Example
 from .labelled import Labelled
+from .patients import Patients
 from .recipe import Recipe, SegmenterRecipe
 from .segmenter import OutlinedEar, SegmenterTrainer
 from .workers import Supply, in_parallel
 
 FOLDS = 3
-REAL_SHARE = 0.3  # of the ears that tuning sees
+TUNED = "tuned"  # the fold that leaves out nobody
+# What of a case each stage learns from.
+LEARNS_FROM: dict[str, Callable[[Labelled], Sequence]] = {
+    "head": lambda case: list(case.points["head"]),
+    "ear": attrgetter("labelled_normal_ears"),
+    "autoencoder": attrgetter("normal_ears"),
+    "labyrinth": attrgetter("outlined_ears"),
+}
 
 Item = TypeVar("Item")
-Network = TypeVar("Network", bound=nn.Module)
-
-
-@dataclass(frozen=True)
-class _NormalEars:
-    unseen: list[LoadedEar]
-    stream: Iterator[LoadedEar]  # simulated, then real; each copy of it starts from the first
-    simulated: int
 
 
 @dataclass
 class Build:
     recipe: Recipe
-    cases: dict[str, Labelled]
-    work: Path
+    old: Bundle
+    patients: Patients
+    checkpoints: Path
     device: torch.device
     jobs: int = 1
 
-    def head(self) -> None:
-        recipe, checkpoint = self.recipe.head, self.work / "head.pt"
-        if finished(checkpoint, recipe.schedule):
-            return
-        draws = recipe.training.heads(self.cases)
-        unseen, cases = self._make(head_case, recipe.validation.heads(self.cases), draws)
-        supply = Supply((head_example(case, recipe.team, self.device) for case in cases), len(draws))
-        environment = Environment(recipe.team, supply.ready, recipe.variety)
-        network = self._new(lambda: QNetwork(recipe.team))
-        trainer = DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, head_validation(unseen))
-        train(trainer, recipe.schedule, checkpoint, supply)
+    def head(self) -> QNetwork:
+        recipe, checkpoint = self.recipe.head, self.checkpoints / "head.pt"
+        network = self._first(self.old.head, lambda: QNetwork(recipe.team))
+        if not finished(checkpoint, recipe.schedule):
+            training, validation = (
+                split.heads(list(filter(LEARNS_FROM["head"], cases)))
+                for split, cases in [
+                    (recipe.training, self.patients.training),
+                    (recipe.validation, self.patients.validation),
+                ]
+            )
+            unseen, made = self._make(head_case, validation, training)
+            examples = (head_example(case, _labelled(draw), recipe.team, self.device) for draw, case in made)
+            supply, validate = Supply(examples, len(training)), head_validation([(c, _labelled(d)) for d, c in unseen])
+            environment = Environment(recipe.team, supply.ready, recipe.variety)
+            trainer = DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, validate)
+            train(trainer, recipe.schedule, checkpoint, supply)
+        return load_best(network, checkpoint)
 
-    def ear(self) -> None:
+    def ear(self) -> dict[str, QNetwork]:
+        """By fold, like the autoencoder."""
         recipe = self.recipe.ear
 
-        def trainer(network: QNetwork, examples: Sequence[Example], schedule: Schedule) -> Trainer:
+        def trainer(network: QNetwork, ears: Sequence[Example], unseen: list[LoadedEar], schedule: Schedule) -> Trainer:
             dqn = recipe.dqn if schedule is recipe.schedule else replace(recipe.dqn, exploration=1)
-            environment = Environment(recipe.team, examples, recipe.variety)
-            return DqnTrainer(network, environment, dqn, schedule.batch, ear_validation(self._ears.unseen, self.homes))
+            environment = Environment(recipe.team, ears, recipe.variety)
+            return DqnTrainer(network, environment, dqn, schedule.batch, ear_validation(unseen, self.homes))
 
-        network = self._new(lambda: QNetwork(recipe.team))
+        network = self._first(self.old.ear.agents, lambda: QNetwork(recipe.team))
         schedules = recipe.schedule, self.recipe.ear_tuning
-        self._learn_normal("ear", network, trainer, lambda ear: ear.example(self.homes), *schedules)
+        return self._learn_normal(
+            "ear", network, recipe.team.spacings, trainer, lambda e: e.example(self.homes), *schedules
+        )
 
-    def autoencoder(self) -> None:
+    def autoencoder(self) -> dict[str, Autoencoder]:
+        design = self.recipe.autoencoder_design
+
         def placed(ear: LoadedEar) -> Placed:
-            return place_cube(ear.pyramid[SPACING], ear.frame, ear.landmarks, self.homes)
+            return place_cube(ear.pyramid[design.spacing], ear.frame, ear.places, self.homes)
 
-        def trainer(network: Autoencoder, ears: Sequence[Placed], schedule: Schedule) -> Trainer:
-            return AutoencoderTrainer(network, ears, list(map(placed, self._ears.unseen)), self.homes, schedule.batch)
+        def trainer(
+            network: Autoencoder, ears: Sequence[Placed], unseen: list[LoadedEar], schedule: Schedule
+        ) -> Trainer:
+            return AutoencoderTrainer(network, ears, list(map(placed, unseen)), self.homes, schedule.batch)
 
+        network = self._first(self.old.ear.autoencoder, lambda: Autoencoder(design))
         schedules = self.recipe.autoencoder, self.recipe.autoencoder_tuning
-        self._learn_normal("autoencoder", self._new(Autoencoder), trainer, placed, *schedules)
+        return self._learn_normal("autoencoder", network, [design.spacing], trainer, placed, *schedules)
 
-    def labyrinth(self) -> None:
-        """First on the simulator's own ears, then also on cochleas that were filled in."""
-        recipe, base = self.recipe, self.work / "labyrinth.pt"
-        network = self._new(Segmenter)
-        self._segment(network, any_ear, recipe.labyrinth, base, round(0.8 * recipe.labyrinth.schedule.updates))
-        load_best(network, base)
-        self._segment(network, any_or_filled_ear, recipe.labyrinth_tuning, self.work / "labyrinth_tuned.pt", 0)
+    def labyrinth(self) -> Segmenter:
+        """First on the simulator's own ears, then also on cochleas that were filled in, and on real outlines."""
+        recipe, network = self.recipe, self._first(self.old.segmenter, Segmenter)
+        if updates := recipe.labyrinth.schedule.updates:
+            simulated = replace(recipe.labyrinth, training=replace(recipe.labyrinth.training, real=0))
+            self._segment("labyrinth", network, any_ear, simulated, frozen=round(0.8 * updates))
+        return self._segment(f"labyrinth_{TUNED}", network, any_or_filled_ear, recipe.labyrinth_tuning, frozen=0)
 
-    def _segment(
-        self,
-        network: Segmenter,
-        make: Callable[[Draw], EarCase],
-        recipe: SegmenterRecipe,
-        checkpoint: Path,
-        frozen: int,
-    ) -> None:
-        if finished(checkpoint, recipe.schedule):
-            return
-        validation, training = (split.normal_ears({}) for split in (recipe.validation, recipe.training))
-        unseen, ears = self._make(make, validation, training)
-        supply = Supply((OutlinedEar.of(ear, self.device) for ear in ears), len(training))
-        outlined = [OutlinedEar.of(ear, self.device) for ear in unseen]
-        trainer = SegmenterTrainer(network, supply.ready, outlined, recipe.schedule.batch, frozen)
-        train(trainer, recipe.schedule, checkpoint, supply)
+    def landmark_set(self, name: str) -> LandmarkSet:
+        recipe, checkpoint = self.recipe.landmark_sets[name], self.checkpoints / f"set_{name}.pt"
+        homes, earlier = own_sets.usual_places(self.patients.training, name, recipe), self.old.landmark_sets.get(name)
+        is_same = earlier is not None and (earlier.agents.team, earlier.frame) == (recipe.team, recipe.frame)
+        network = self._first(earlier.agents if earlier and is_same else None, lambda: QNetwork(recipe.team))
+
+        def load(title: str, cases: Sequence[Labelled]) -> list[LoadedEar]:
+            each = (own_sets.load_examples(case, name, recipe, homes, self.device) for case in tqdm(cases, title))
+            if not (examples := [example for examples in each for example in examples]):
+                raise InputError(f"No {title} case has a point of {name}. Label it in more patients.")
+            return examples
+
+        if not finished(checkpoint, recipe.schedule):
+            validate = ear_validation(load("validation", self.patients.validation), homes)
+            examples = [each.example(homes) for each in load("training", self.patients.training)]
+            environment = Environment(recipe.team, examples, recipe.variety)
+            train(
+                DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, validate),
+                recipe.schedule,
+                checkpoint,
+            )
+        return LandmarkSet(load_best(network, checkpoint), recipe.frame, homes)
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        return normal_shapes(self.recipe.ear.training, self.cases)
+        return normal_shapes(self.recipe.ear.training, self.patients.training)
 
     @cached_property
     def homes(self) -> np.ndarray:
         """Where each landmark usually is, in the ear's frame."""
-        return np.nanmean(self.shapes, axis=0)
+        return self.old.ear.homes if self.recipe.fine_tunes else np.nanmean(self.shapes, axis=0)
 
     @cached_property
     def folds(self) -> dict[str, set[str]]:
-        """The suffix of each tuned checkpoint, and the patients that it leaves out. The first leaves out nobody."""
-        real = (self.cases[name] for name in self.recipe.ear.training.real)
-        patients = list(dict.fromkeys(case.patient for case in real if case.normal_ears))
+        """The suffix of each tuned checkpoint, and the patients that it leaves out."""
+        patients = list(dict.fromkeys(case.key for case in self.patients.training if case.normal_ears))
         groups = [set(patients[fold::FOLDS]) for fold in range(min(FOLDS, len(patients)))]
-        return {"tuned": set()} | {f"fold_{number}": group for number, group in enumerate(groups, 1)}
+        return {TUNED: set()} | {f"fold_{number}": group for number, group in enumerate(groups, 1)}
+
+    def _segment(
+        self, name: str, network: Segmenter, make: Callable[[Draw], EarCase], recipe: SegmenterRecipe, frozen: int
+    ) -> Segmenter:
+        checkpoint = self.checkpoints / f"{name}.pt"
+        if not finished(checkpoint, recipe.schedule):
+            training = recipe.training.ears(self.patients.training, LEARNS_FROM["labyrinth"])
+            unseen, made = self._make(
+                make, recipe.validation.ears(self.patients.validation, LEARNS_FROM["labyrinth"]), training
+            )
+            supply = Supply((OutlinedEar.of(ear, self.device) for _, ear in made), len(training))
+            outlined = [OutlinedEar.of(ear, self.device) for _, ear in unseen]
+            trainer = SegmenterTrainer(network, supply.ready, outlined, recipe.schedule.batch, frozen)
+            train(trainer, recipe.schedule, checkpoint, supply)
+        return load_best(network, checkpoint)
 
     def _learn_normal(
         self,
         name: str,
         network: Network,
-        trainer: Callable[[Network, Sequence[Item], Schedule], Trainer],
+        spacings: Sequence[float],
+        trainer: Callable[[Network, Sequence[Item], list[LoadedEar], Schedule], Trainer],
         prepare: Callable[[LoadedEar], Item],
         schedule: Schedule,
         tuning: Schedule,
-    ) -> None:
+    ) -> dict[str, Network]:
         """First from simulated ears. Then, from there, with the real ones: with all, and without each fold's."""
-        base, tunings = self.work / f"{name}.pt", {self.work / f"{name}_{k}.pt": v for k, v in self.folds.items()}
-        if all(finished(checkpoint, tuning) for checkpoint in tunings):
-            return
-        count, ears = self._ears.simulated, copy(self._ears.stream)
-        supply = Supply(map(prepare, islice(ears, count)), count)
-        train(trainer(network, supply.ready, schedule), schedule, base, supply)
-        supply.grow(1)
-        real = [(ear.patient, prepare(ear)) for ear in ears]
-        for checkpoint, left_out in tunings.items():
-            kept = [ear for patient, ear in real if patient not in left_out]
-            repeats = max(1, round(REAL_SHARE / (1 - REAL_SHARE) * count / max(len(kept), 1)))
-            load_best(network, base)
-            train(trainer(network, supply.ready + repeats * kept, tuning), tuning, checkpoint)
+        base, tunings = self.checkpoints / f"{name}.pt", {k: self.checkpoints / f"{name}_{k}.pt" for k in self.folds}
+        if not all(finished(checkpoint, tuning) for checkpoint in tunings.values()):
+            unseen, ears, count = self._normal_ears(name, spacings)
+            supply = Supply(map(prepare, islice(ears, count)), count)
+            if schedule.updates:
+                train(trainer(network, supply.ready, unseen, schedule), schedule, base, supply)
+                load_best(network, base)
+            supply.grow(1)
+            real = [(ear.patient, prepare(ear)) for ear in tqdm(ears, "real ears", mininterval=5)]
+            for fold, left_out in self.folds.items():
+                kept, share = [ear for patient, ear in real if patient not in left_out], self.recipe.real_share
+                repeats = max(1, round(share / (1 - share) * count / max(len(kept), 1)))
+                train(trainer(deepcopy(network), supply.ready + repeats * kept, unseen, tuning), tuning, tunings[fold])
+        return {fold: load_best(deepcopy(network), checkpoint) for fold, checkpoint in tunings.items()}
 
-    @cached_property
-    def _ears(self) -> _NormalEars:
-        recipe = self.recipe.ear
-        draws = sorted(recipe.training.normal_ears(self.cases), key=lambda draw: draw.source is not None)
-        unseen, ears = self._make(normal_ear, recipe.validation.normal_ears(self.cases), draws)
-        loaded = (LoadedEar.of(ear, recipe.team, self.device) for ear in chain(unseen, ears))
-        return _NormalEars(list(islice(loaded, len(unseen))), tee(loaded, 1)[0], sum(not d.source for d in draws))
+    def _normal_ears(self, stage: str, spacings: Sequence[float]) -> tuple[list[LoadedEar], Iterator[LoadedEar], int]:
+        """Those for validation; those for training, the simulated first; and how many are simulated."""
+
+        def load(ear: EarCase) -> LoadedEar:
+            return LoadedEar.of(ear, ear_pyramid(ear.scan, ear.frame, spacings, self.device))
+
+        recipe, usable = self.recipe.ear, LEARNS_FROM[stage]
+        draws = sorted(recipe.training.ears(self.patients.training, usable), key=lambda draw: draw.source is not None)
+        unseen, made = self._make(normal_ear, recipe.validation.ears(self.patients.validation, usable), draws)
+        return [load(ear) for _, ear in unseen], (load(ear) for _, ear in made), sum(not d.source for d in draws)
 
     def _make(
         self, function: Callable[[Draw], Item], validation: list[Draw], training: list[Draw]
-    ) -> tuple[list[Item], Iterator[Item]]:
-        made = in_parallel(function, validation + training, self.jobs)
+    ) -> tuple[list[tuple[Draw, Item]], Iterator[tuple[Draw, Item]]]:
+        """Simulated scans validate only where no real ones can."""
+        validation = [draw for draw in validation if draw.source] or validation
+        if not validation or not training:
+            raise InputError("A stage has no scans to train or validate on. Raise its `simulated` in the config file.")
+        tqdm.write("Making the first scans")
+        made = zip(validation + training, in_parallel(function, validation + training, self.jobs), strict=True)
         return list(islice(made, len(validation))), made
 
-    def _new(self, network: Callable[[], Network]) -> Network:
+    def _first(self, old: Network | None, new: Callable[[], Network]) -> Network:
         torch.manual_seed(0)
-        return network().to(self.device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        return on_device(deepcopy(old) if old is not None and self.recipe.fine_tunes else new(), self.device)
+
+
+def _labelled(draw: Draw) -> np.ndarray:
+    return present(draw.source.head) if draw.source else np.ones(len(HEAD), dtype=bool)

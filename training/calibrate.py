@@ -1,31 +1,30 @@
 """The normal range and the threshold, from normal ears that the models judging them have not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from innerear.anomaly.calibration import Calibration, NormalRange, signals
+from innerear.anomaly.examination import Examination
 from innerear.anomaly.published import hesitation_weight
 from innerear.anomaly.shape_model import ShapeModel
-from innerear.assessment import Evidence
 from innerear.geometry import present
 from innerear.landmarks import EAR, EAR_SETS, rows
 
 # Among the real calibration ears, and among the simulated ones. The aim is 5% in any group, with the findings.
 FALSE_ALARMS = 0.02
+# With fewer, the highest normal score is too poor a guide: 40 ears give about 5% false alarms.
+ENOUGH_PEOPLE, ENOUGH_EARS = 20, 40
 LEAST_ERROR = 0.015  # of the bone window; keeps the heatmap finite where every normal ear is alike
 TAIL, GAUSSIAN_MOMENT = 6, 15  # the power of the residuals that is averaged, and its mean for a unit Gaussian
 
 
-@dataclass(frozen=True)
-class Examined:
-    evidence: Evidence
+class NormalEar(NamedTuple):
+    examination: Examination
     resolution: float
     patient: str | None  # None if simulated
-    malformation: str | None = None
-    true_values: dict[str, float | None] | None = None  # the same calipers on the true outline
 
 
 def learn_shapes(shapes: np.ndarray) -> dict[str, ShapeModel]:
@@ -34,8 +33,9 @@ def learn_shapes(shapes: np.ndarray) -> dict[str, ShapeModel]:
     return {name: ShapeModel.learn(points[present(points).all(axis=1)]) for name, points in sets.items()}
 
 
-def calibrate(ears: Sequence[Examined], homes: np.ndarray) -> Calibration:
-    examinations, resolutions = [ear.evidence.examination for ear in ears], np.array([ear.resolution for ear in ears])
+def calibrate(ears: Sequence[NormalEar], homes: np.ndarray, slopes: np.ndarray | None = None) -> Calibration:
+    """`slopes` say how the signals change with resolution, which one site's scans vary too little to show."""
+    examinations, resolutions = [ear.examination for ear in ears], np.array([ear.resolution for ear in ears])
     # Each ear is judged by a map made without it, or without its patient, as a new ear would be.
     owners = [ear.patient or index for index, ear in enumerate(ears)]
     powers: dict[object, np.ndarray] = {}
@@ -44,10 +44,10 @@ def calibrate(ears: Sequence[Examined], homes: np.ndarray) -> Calibration:
     total = np.sum(list(powers.values()), axis=0, dtype=float)
     maps = ((total - powers[owner]).clip(0) / (len(ears) - owners.count(owner)) for owner in owners)
     values = np.array([signals(e, _error_map(mean), homes) for e, mean in zip(examinations, maps, strict=True)])
-    groups = newcomer_scores(values, resolutions, [ear.patient for ear in ears])
+    groups = newcomer_scores(values, resolutions, [ear.patient for ear in ears], slopes)
     pairs = {name: np.array([(e.disagreements[name], e.hesitations[name]) for e in examinations]) for name in EAR_SETS}
     return Calibration(
-        normal=NormalRange.learn(values, resolutions),
+        normal=NormalRange.learn(values, resolutions, slopes),
         threshold=max(float(np.quantile(scores, 1 - FALSE_ALARMS)) for scores in groups if scores),
         normal_scores=np.quantile(np.concatenate(groups), np.linspace(0.0025, 0.9975, 200)).round(3).tolist(),
         hesitation_weights={name: hesitation_weight(*pair.T) for name, pair in pairs.items()},
@@ -62,7 +62,7 @@ def _error_map(mean_power: np.ndarray) -> np.ndarray:
 
 
 def newcomer_scores(
-    signals: np.ndarray, resolutions: np.ndarray, people: Sequence[str | None]
+    signals: np.ndarray, resolutions: np.ndarray, people: Sequence[str | None], slopes: np.ndarray | None = None
 ) -> tuple[list[float], list[float]]:
     """The scores of the real ears and of the simulated ones.
 
@@ -74,7 +74,7 @@ def newcomer_scores(
     for person in dict.fromkeys(people):
         own = np.array([each == person for each in people])
         others = ~own if person else slice(None)
-        normal = NormalRange.learn(signals[others], resolutions[others])
+        normal = NormalRange.learn(signals[others], resolutions[others], slopes)
         scores = [normal.score(*ear)[0] for ear in zip(signals[own], resolutions[own], strict=True)]
         (real if person else simulated).extend(scores)
     return real, simulated

@@ -3,56 +3,86 @@
 import argparse
 import os
 from collections.abc import Sequence
-from importlib.util import find_spec
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from innerear.cli import add_device_option, run_command, whole_number
+from innerear.cli import add_device_option, positive_number, run_command, whole_number
 from innerear.errors import InputError
 
 STAGES = {
+    "all": "train every model into a new bundle",
     "head": "train the head agents",
     "ear": "train the ear agents",
     "autoencoder": "train the autoencoder",
     "labyrinth": "train the segmenter",
-    "calibrate": "learn the normal range, measure the limits, and write the bundle",
+    "landmarks": "train the landmark sets that --config defines",
 }
+PRESETS = ("fine-tune", "quick", "shipped", "reference")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(_parser(), arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="innerear-train", description="Trains and measures InnerEar's models.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, needs_data: bool) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, function: str, **defaults: Any) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.add_argument(
-            "--data",
-            type=Path,
-            default=os.environ.get("INNEREAR_DATA"),
-            required=needs_data and "INNEREAR_DATA" not in os.environ,
-            metavar="DIR",
-            help="the folder of labelled cases; default: $INNEREAR_DATA",
-        )
-        subparser.add_argument("--jobs", type=whole_number, default=1, metavar="N", help="processes that make scans")
+        subparser.set_defaults(command=partial(_call, function), **defaults)
         add_device_option(subparser)
         return subparser
+
+    def add_inputs(subparser: argparse.ArgumentParser, data: str, required: bool = False) -> None:
+        option, cores = subparser.add_argument, min(os.cpu_count() or 1, 8)
+        option("--data", type=Path, required=required, metavar="DIR", help=data)
+        option(
+            "--model", type=Path, metavar="DIR", help="the bundle to start from or measure; default: the shipped one"
+        )
+        option("--jobs", type=positive_number, default=cores, metavar="N", help="processes; default: %(default)s")
 
     def add_output(subparser: argparse.ArgumentParser, what: str) -> None:
         subparser.add_argument("-o", "--out", type=Path, required=True, help=f"the {what}'s folder")
         subparser.add_argument("--overwrite", action="store_true", help=f"replace an earlier {what}")
 
-    for name, summary in {"all": "run every stage that is not finished, and write the bundle", **STAGES}.items():
-        stage = command(name, summary, needs_data=True)
-        stage.set_defaults(command=_build, stages=list(STAGES) if name == "all" else [name], out=None)
-        stage.add_argument("--work", type=Path, default="runs", metavar="DIR", help="for checkpoints; default: runs")
-        if name in ("all", "calibrate"):
-            add_output(stage, "bundle")
+    def add_config(subparser: argparse.ArgumentParser) -> None:
+        subparser.add_argument("--config", type=Path, metavar="TOML", help="changed settings, and own landmark sets")
 
-    evaluate = command("evaluate", "measure a bundle on labelled cases and on simulated ones", needs_data=False)
-    evaluate.set_defaults(command=_evaluate)
+    check = command("check", "name the doubtful labels in a folder of training cases", "run.check")
+    add_inputs(check, "the folder of training cases", required=True)
+    add_config(check)
+
+    for name, summary in STAGES.items():
+        stage = command(name, summary, "run.train", stage=name)
+        add_inputs(stage, "the folder of training cases")
+        add_output(stage, "new bundle")
+        add_config(stage)
+        option = stage.add_argument
+        option(
+            "--preset", choices=PRESETS, default=PRESETS[0], help="default: %(default)s; the others start from nothing"
+        )
+        option("--work", type=Path, metavar="DIR", help="for checkpoints, curves and the comparison; default: OUT-work")
+
+    calibrate = command(
+        "calibrate", "set a site's normal range from its normal scans", "site_calibration.calibrate_site"
+    )
+    add_inputs(calibrate, "a folder of normal scans or of training cases, or a CSV list", required=True)
+    add_output(calibrate, "new bundle")
+    add_config(calibrate)
+
+    benchmark = command("benchmark", "time each stage, front and trainer on this machine", "benchmark.run.benchmark")
+    option = benchmark.add_argument
+    option("--scans", nargs="*", choices=["ear", "head", "large"], help="only these sizes; large needs 4 GB of memory")
+    option("--repeats", type=positive_number, default=3, metavar="N", help="runs behind each median; default: 3")
+    option("--no-trainers", dest="trainers", action="store_false", help="time only the analysis")
+
+    evaluate = command("evaluate", "measure a bundle on labelled and simulated cases", "evaluation.run.evaluate")
+    add_inputs(evaluate, "the folder of labelled cases")
     add_output(evaluate, "evaluation")
     option = evaluate.add_argument
-    option("--model", type=Path, metavar="DIR", help="a model bundle; default: the shipped one")
     option("--labels", type=Path, metavar="CSV", help="columns case, label; and side, patient, split if wanted")
     option("--split", metavar="NAME", help="only the cases that --labels puts in this split")
     option("--held-out", type=Path, metavar="WORK", help="judge training patients with this work folder's folds")
@@ -62,38 +92,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     option("--heads", type=whole_number, default=0, metavar="N", help="also N simulated heads, and N / 10 slabs")
     option("--ears", type=whole_number, default=0, metavar="N", help="also N simulated ears of each kind")
     option("--export-runs", action="store_true", help="save each run's positions and Q-values")
-    return run_command(parser, arguments)
+    return parser
 
 
-def _build(
-    stages: list[str], data: Path, work: Path, out: Path | None, device: str, jobs: int, overwrite: bool = False
-) -> None:
-    from innerear.models.bundle import MANIFEST, TENSORS
-    from innerear.results.folder import check_free
-    from innerear.tensors import choose_device
-
-    from .build import Build
-    from .finish import finish
-    from .labelled import find_cases
-    from .recipe import SHIPPED
-
-    cases = find_cases(data)
-    if missing := [name for name in SHIPPED.head.training.real if name not in cases]:
-        raise InputError(f"{data} lacks the case {missing[0]}. Point --data at the folder that holds it.")
-    if out:
-        check_free(out, overwrite, [TENSORS, MANIFEST])
-    build = Build(SHIPPED, cases, work, choose_device(device), max(jobs, 1))
-    for stage in (build.head, build.ear, build.autoencoder, build.labyrinth):
-        if stage.__name__ in stages:
-            stage()
-    if out:
-        finish(build, out)
-        print(f"Written to {out}")
-
-
-def _evaluate(**options: Any) -> None:
-    if not (find_spec("sklearn") and find_spec("matplotlib")):
-        raise InputError("evaluate needs scikit-learn and matplotlib. Install them: pip install 'innerear[evaluate]'")
-    from .evaluation.run import evaluate
-
-    print(f"Written to {evaluate(**options)}")
+def _call(function: str, **options: Any) -> None:
+    module, _, name = function.rpartition(".")
+    try:
+        command = getattr(import_module(f".{module}", __package__), name)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in ("matplotlib", "sklearn"):
+            raise
+        raise InputError(
+            'This needs matplotlib and scikit-learn. In InnerEar\'s folder, run: pip install ".[train]"'
+        ) from error
+    command(**options)

@@ -1,12 +1,14 @@
 """Which scans each model learns from, is validated on and is calibrated on. Each is made from a seed of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
+from math import ceil
 
 import numpy as np
 
-from innerear.geometry import affine_of, transform
+from innerear.agents.head import HEAD_REACH
+from innerear.geometry import affine_of, present, transform
 from innerear.landmarks import EAR, HEAD, SIDES, Side
 from innerear.models import limits
 from innerear.roi.boxes import ear_frame
@@ -24,15 +26,17 @@ from .labelled import Labelled
 
 LABEL_SPACING = 0.2  # mm
 EAR_PROTOCOL_SHARES = (0.08, 0.12, 0.3, 0.22, 0.28)  # in the order of PROTOCOLS
+SET_B_REACH = 30.0  # mm from the labyrinth's centre
 FINEST_EAR = 0.26  # mm; the models average finer scans down to about this
 
 
 @dataclass(frozen=True)
 class Draw:
-    """One scan to be made: of a simulated person, or an altered copy of a labelled one."""
+    """One scan to be made: of a simulated person, or a copy of a labelled one."""
 
     seed: int
     source: Labelled | None = None
+    altered: bool = True  # each labelled case's first copy is not
     side: Side = "right"  # for a scan of one ear
 
     def rng(self, purpose: int) -> np.random.Generator:
@@ -41,26 +45,26 @@ class Draw:
 
 @dataclass(frozen=True)
 class Split:
-    """Simulated people from consecutive seeds, and `copies` altered scans of each labelled case, or of its ears."""
+    """Simulated people from consecutive seeds, and copies of the labelled cases."""
 
     first_seed: int
     simulated: int
-    real: tuple[str, ...] = ()
-    copies: int = 0
+    real: int = 0  # copies in all, rounded up to the same number of each case
 
     @property
     def seeds(self) -> range:
         return range(self.first_seed, self.first_seed + self.simulated)
 
-    def heads(self, cases: dict[str, Labelled]) -> list[Draw]:
+    def heads(self, cases: Sequence[Labelled]) -> list[Draw]:
         """Shuffled, so that any first few are a fair sample."""
-        sources = [cases[name] for name in self.real if cases[name].located] * self.copies
-        draws = [*map(Draw, self.seeds), *(Draw(self.seeds.stop + n, case) for n, case in enumerate(sources))]
+        sources = [*cases] * ceil(self.real / max(len(cases), 1))
+        copies = (Draw(self.seeds.stop + n, case, altered=n >= len(cases)) for n, case in enumerate(sources))
+        draws = [*map(Draw, self.seeds), *copies]
         return [draws[index] for index in np.random.default_rng(self.first_seed).permutation(len(draws))]
 
-    def normal_ears(self, cases: dict[str, Labelled]) -> list[Draw]:
-        sides = ((draw, draw.source.normal_ears if draw.source else SIDES) for draw in self.heads(cases))
-        return [replace(draw, side=side) for draw, normal in sides for side in normal]
+    def ears(self, cases: Sequence[Labelled], usable: Callable[[Labelled], Sequence[Side]]) -> list[Draw]:
+        draws = self.heads([case for case in cases if usable(case)])
+        return [replace(draw, side=side) for draw in draws for side in (usable(draw.source) if draw.source else SIDES)]
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ class EarCase:
     scan: Volume
     frame: np.ndarray  # from the true head landmarks
     landmarks: np.ndarray
-    patient: str | None = None  # None if simulated
+    labelled: np.ndarray | None = None  # which landmarks may train; None if all that are there
+    patient: str | None = None  # their key; None if simulated
     structures: Volume | None = None  # the true label map
     malformation: Malformation | None = None
 
@@ -86,6 +91,8 @@ def head_case(draw: Draw) -> Case:
         )
 
     source, case = draw.source, draw.source.load()
+    if not draw.altered:
+        return replace(case, scan=case.scan.crop(case.head[present(case.head)], HEAD_REACH))
     for side, malformation in malformations.items():
         if side in source.normal_ears and (labyrinth := source.labyrinth(side)):
             frame = ear_frame(source.placed, head_pose(source.placed), side)
@@ -112,11 +119,14 @@ def normal_ear(draw: Draw) -> EarCase:
         field = _set_b_field(head.points(HEAD), side, rng)
         case = scan_case(head, _ear_scanner(rng), field, rng)
         return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side])
-    case = replace(draw.source.load(), head=draw.source.placed)
-    warp = draw_warp(rng, labyrinth_centre(case.head, side), ripples={60: 0.5, 22: 0.17})
-    case = rescan(case, warp, draw_rescanner(rng, case.scan, 0.35), _set_b_field(case.head, side, rng), rng)
-    wet(case.scan, case.head, side, rng)
-    return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side], draw.source.patient)
+    case = draw.source.load()
+    if draw.altered:
+        warp = draw_warp(rng, labyrinth_centre(case.head, side), ripples={60: 0.5, 22: 0.17})
+        case = rescan(case, warp, draw_rescanner(rng, case.scan, 0.35), _set_b_field(case.head, side, rng), rng)
+        wet(case.scan, case.head, side, rng)
+    scan = case.scan if draw.altered else case.scan.crop(labyrinth_centre(case.head, side), SET_B_REACH)
+    frame, labelled = ear_frame(case.head, head_pose(case.head), side), present(draw.source.ears[side])
+    return EarCase(scan, frame, case.ears[side], labelled, draw.source.key)
 
 
 def any_ear(draw: Draw) -> EarCase:
@@ -126,7 +136,12 @@ def any_ear(draw: Draw) -> EarCase:
 
 
 def any_or_filled_ear(draw: Draw) -> EarCase:
-    """Like `any_ear`, but a third have the cochlea filled with mottled bone: the paper's artificial aplasia."""
+    """Like `any_ear`, but a third have the cochlea filled with mottled bone: the paper's artificial aplasia.
+
+    A labelled ear stays as it is, with its own outline.
+    """
+    if draw.source:
+        return replace(normal_ear(replace(draw, altered=False)), structures=draw.source.labyrinth(draw.side))
     rng = draw.rng(7)
     if rng.random() > 1 / 3:
         return any_ear(draw)
@@ -162,12 +177,11 @@ def _outlined_ear(
     return EarCase(case.scan, frame, case.ears[side], structures=structures, malformation=malformation)
 
 
-def normal_shapes(split: Split, cases: dict[str, Labelled]) -> np.ndarray:
+def normal_shapes(split: Split, cases: Sequence[Labelled]) -> np.ndarray:
     """The ear landmarks of up to 100 simulated people and of the labelled ones, each in its ear's frame."""
     heads = (posed_head(seed) for seed in split.seeds[:100])
     ears = [(h.points(HEAD), side, h.points(f"{side}_{name}" for name in EAR)) for h in heads for side in SIDES]
-    real = (cases[name] for name in split.real)
-    ears += [(case.placed, side, case.ears[side]) for case in real for side in case.normal_ears]
+    ears += [(case.placed, side, case.ears[side]) for case in cases for side in case.normal_ears]
     return np.array([transform(np.linalg.inv(ear_frame(head, head_pose(head), side)), ear) for head, side, ear in ears])
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from innerear.agents.network import Team
-from innerear.agents.sampler import WATER, Pyramid, sample
+from innerear.agents.sampler import WATER, Level, Pyramid
+from innerear.agents.search import sample_states
 from innerear.geometry import MIRROR, rotation
 from innerear.landmarks import mirrored_rows
 from innerear.tensors import to_tensor
@@ -19,10 +21,15 @@ UPENDINGS = np.array([(1, -1, 1), (1, 1, -1), (1, -1, -1)])
 @dataclass(frozen=True)
 class Example:
     pyramid: Pyramid
-    landmarks: np.ndarray  # (agents, 3); NaN where unlabelled
+    places: np.ndarray  # (agents, 3): the landmarks, predicted ones too; NaN where unknown
+    labelled: np.ndarray  # (agents,): which of those may train
     homes: np.ndarray  # (agents, 3): where a search would start
     axes: np.ndarray  # the frame that it would use
-    reachable: np.ndarray  # (agents,): labelled, and in or near the field
+    reachable: np.ndarray  # (agents,): the place is in or near the field
+
+    @cached_property
+    def landmarks(self) -> np.ndarray:
+        return np.where(self.labelled[:, None], self.places, np.nan)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Jitter:
 
 def state_dtype(team: Team) -> np.dtype:
     """A team's state, small enough to replay: patches are sampled anew each time."""
-    return np.dtype([("example", "i8"), ("scale", "i8"), ("positions", "f8", (len(team.landmarks), 3))])
+    return np.dtype([("example", "i8"), ("scale", "i8"), ("trails", "f8", (len(team.landmarks), team.frames, 3))])
 
 
 @dataclass(frozen=True)
@@ -65,43 +72,54 @@ class Scenes:
     scales: np.ndarray  # (teams,)
     spacings: np.ndarray  # (teams,)
     order: np.ndarray  # (teams, agents): each agent's row in the state
-    positions: np.ndarray  # (teams, agents, 3)
+    trails: np.ndarray  # (teams, agents, frames, 3): each agent's last positions, the present one last
     axes: np.ndarray  # (teams, agents, 3, 3)
     upended: np.ndarray  # (teams,)
 
     def offsets(self) -> np.ndarray:
         """Steps from each agent's place to each landmark: (teams, places, landmarks, 3)."""
         landmarks = np.array([e.landmarks[order] for e, order in zip(self.examples, self.order, strict=True)])
-        gaps = landmarks[:, None] - self.positions[:, :, None]
+        gaps = landmarks[:, None] - self.trails[:, :, None, -1]
         return gaps @ np.linalg.inv(self.axes).swapaxes(-1, -2) / self.spacings[:, None, None, None]
 
+    @cached_property
+    def levels(self) -> list[Level]:
+        return [example.pyramid[spacing] for example, spacing in zip(self.examples, self.spacings, strict=True)]
+
+    @cached_property
+    def steps(self) -> torch.Tensor:
+        """(teams, agents, 3, 3): its columns lead to the next sample."""
+        return to_tensor(self.axes * self.spacings[:, None, None, None], self.levels[0].picture.device)
+
     def patches(self, size: int, teams: int | None = None) -> torch.Tensor:
-        """(teams, agents, z, y, x)"""
-        levels = [each.pyramid[spacing] for each, spacing in zip(self.examples[:teams], self.spacings, strict=False)]
-        steps, device = self.axes * self.spacings[:, None, None, None], levels[0].voxels.device
-        return sample(levels, to_tensor(self.positions[:teams], device), to_tensor(steps[:teams], device), (size,) * 3)
+        """(teams, agents, frames, z, y, x)"""
+        trails = to_tensor(self.trails[:teams], self.steps.device)
+        return sample_states(self.levels[:teams], trails, self.steps[:teams], size)
 
 
 class Environment:
     def __init__(self, team: Team, examples: Sequence[Example], variety: Variety) -> None:
         self.team, self.examples, self.variety = team, examples, variety
 
-    def start(self, rng: np.random.Generator) -> tuple[int, int, np.ndarray]:
-        """A first state: around home at the coarsest scale, else a few steps from the landmarks."""
-        index, scale = int(rng.integers(len(self.examples))), int(rng.integers(len(self.team.spacings)))
-        example = self.examples[index]
+    def first_states(self, count: int, rng: np.random.Generator, scale: int | None = None) -> np.ndarray:
+        scales = rng.integers(len(self.team.spacings), size=count) if scale is None else np.full(count, scale)
+        pairs = zip(rng.integers(len(self.examples), size=count), scales, strict=True)
+        states = [(index, each, self._start(self.examples[index], each, rng)[:, None]) for index, each in pairs]
+        return np.array(states, state_dtype(self.team))
+
+    def _start(self, example: Example, scale: int, rng: np.random.Generator) -> np.ndarray:
+        """Around home at the coarsest scale, else a few steps from the landmarks."""
         scatter = rng.normal(size=example.homes.shape)
         if scale == 0:
-            return index, scale, example.homes + self.variety.start * scatter
+            return example.homes + self.variety.start * scatter
         own = example.reachable & (rng.random(len(scatter)) >= self.variety.strays)
-        others = example.landmarks[example.reachable] if example.reachable.any() else example.homes
-        near = np.where(own[:, None], example.landmarks, rng.choice(others, len(own)))
-        steps = rng.uniform(0.5, 4, size=(len(near), 1))
-        return index, scale, near + scatter * steps * self.team.spacings[scale]
+        others = example.places[example.reachable] if example.reachable.any() else example.homes
+        near = np.where(own[:, None], example.places, rng.choice(others, len(own)))
+        return near + scatter * rng.uniform(0.5, 4, size=(len(near), 1)) * self.team.spacings[scale]
 
     def scenes(self, states: np.ndarray, rng: np.random.Generator, replayed: bool = False) -> Scenes:
         """Draws frames for the states. Replayed ones are also shifted a little, and a few are upended."""
-        teams, agents, _ = states["positions"].shape
+        teams, agents = states["trails"].shape[:2]
         examples = [self.examples[index] for index in states["example"]]
         spacings = np.array(self.team.spacings)[states["scale"]]
         mirrored = np.logical_and(self.variety.mirror, rng.random(teams) < 0.5)
@@ -115,17 +133,14 @@ class Environment:
         axes = np.where(upended[:, None, None], axes * rng.choice(UPENDINGS, teams)[:, None], axes)
         strain = np.eye(3) + rng.normal(scale=0.045, size=(teams, agents, 3, 3))
 
-        positions = np.take_along_axis(states["positions"], order[..., None], axis=1)
-        positions = positions + rng.normal(size=positions.shape) * JITTER * replayed * spacings[:, None, None]
-        return Scenes(examples, states["scale"], spacings, order, positions, axes[:, None] @ strain, upended)
+        trails = np.take_along_axis(states["trails"], order[..., None, None], axis=1)
+        trails = trails + rng.normal(size=(teams, agents, 1, 3)) * JITTER * replayed * spacings[:, None, None, None]
+        return Scenes(examples, states["scale"], spacings, order, trails, axes[:, None] @ strain, upended)
 
 
 def vary_intensity(cubes: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Other bone densities, grey offsets and noise for each cube of (..., z, y, x)."""
-
-    ranges = [(0.96, 1.04), (-0.3, 0.3), (0, 0.55)]
-    gain, contrast, noise = to_tensor(
-        [rng.uniform(*each, (*cubes.shape[:-3], 1, 1, 1)) for each in ranges], cubes.device
-    )
+    """Other bone densities, grey offsets and noise for each item along the first axis."""
+    ranges, shape = [(0.96, 1.04), (-0.3, 0.3), (0, 0.55)], (len(cubes), *[1] * (cubes.dim() - 1))
+    gain, contrast, noise = to_tensor([rng.uniform(*each, shape) for each in ranges], cubes.device)
     varied = torch.addcmul(cubes * gain, (cubes - WATER).clamp_(min=0), contrast)
     return varied.addcmul_(torch.rand_like(cubes).sub_(0.5), noise**2)

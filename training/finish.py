@@ -1,115 +1,109 @@
-"""The last stage: gathers the trained networks, calibrates them and writes the bundle."""
+"""Puts the trained networks into a bundle, and measures anew whatever they have made stale."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
-from itertools import count, product
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from tqdm import tqdm
-
-from innerear.agents.network import QNetwork, Team
-from innerear.anomaly.autoencoder import Autoencoder
-from innerear.anomaly.examination import SCORED_ROWS, EarModels
-from innerear.anomaly.shape_model import ShapeModel
-from innerear.assessment import gather
-from innerear.geometry import affine_of, present, rotation, transform
-from innerear.labyrinth.outline import Outline
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.labyrinth.segmenter import Segmenter
-from innerear.labyrinth.survey import Survey
-from innerear.models.bundle import Bundle, round_to_stored_precision, save_bundle
-from innerear.models.limits import THICKNESSES
-from innerear.scan.quality import resolution_at
-from innerear.simulate import MALFORMATIONS
+from innerear.anomaly.calibration import Calibration
+from innerear.models.bundle import Bundle, save_bundle
 from innerear.tensors import CPU
 
-from .build import Build
-from .calibrate import Examined, calibrate, learn_shapes
-from .checkpoints import load_best
-from .datasets import Draw, EarCase, ear_of_thickness, normal_ear
-from .limits import measure_limits
-from .workers import in_parallel
-
-Job = tuple[Callable[[Draw], EarCase], Draw]
-
-
-@dataclass(frozen=True)
-class Examiner:
-    """Small enough to send to a worker, which loads the networks once."""
-
-    work: Path
-    team: Team
-    homes: np.ndarray
-    shapes: dict[str, ShapeModel]
-    folds: dict[str, str]  # by patient: the suffix of the checkpoints that left them out
-    device: torch.device
-
-    def models(self, suffix: str = "tuned") -> EarModels:
-        agents = trained(self.work / f"ear_{suffix}.pt", self.team, self.device)
-        autoencoder = trained(self.work / f"autoencoder_{suffix}.pt", Autoencoder, self.device)
-        return EarModels(agents, self.homes, self.shapes, autoencoder)
-
-    @property
-    def segmenter(self) -> Segmenter:
-        return trained(self.work / "labyrinth_tuned.pt", Segmenter, self.device)
-
-    def __call__(self, job: Job) -> Examined:
-        """From a frame about as far off as the head agents leave it: more so in a one-ear scan."""
-        ear, rng = job[0](job[1]), job[1].rng(6)
-        turn = rng.normal(size=3) * ((5, 4, 4) if rng.random() < 0.3 else (2, 1, 1))
-        frame = ear.frame @ affine_of(rotation(turn), rng.normal(scale=0.3, size=3))
-        models = self.models(self.folds[ear.patient]) if ear.patient else self.models()
-        evidence, _ = gather(models, self.segmenter, ear.scan, frame, rng)
-        resolution = resolution_at(ear.scan, transform(frame, self.homes[SCORED_ROWS]))
-        if not ear.structures:
-            return Examined(evidence, resolution, ear.patient)
-        found = evidence.examination
-        landmarks = np.where(present(ear.landmarks)[:, None], ear.landmarks, found.landmarks)
-        truth = Survey.of(Outline.of_labels(ear.structures), found.fitted, landmarks, self.homes)
-        return Examined(evidence, resolution, None, ear.malformation, {name: truth.value(name) for name in QUANTITIES})
+from .build import LEARNS_FROM, TUNED, Build
+from .bundles import seen_by
+from .calibrate import ENOUGH_PEOPLE, NormalEar, calibrate, learn_shapes
+from .datasets import normal_ear
+from .examiner import Examined, Examiner, Job
+from .limits import limit_jobs, measure_limits
+from .workers import with_progress
 
 
-@lru_cache(maxsize=16)
-def trained(checkpoint: Path, kind: Any, device: torch.device) -> Any:
-    """The network that a saved bundle would give back. `kind` is its class, or its team."""
-    network = QNetwork(kind) if isinstance(kind, Team) else kind()
-    load_best(network, checkpoint)
-    round_to_stored_precision(network)
-    return network.to(device)
+def build_bundles(build: Build, stages: Sequence[str], name: str) -> dict[str, Bundle]:
+    """By fold: TUNED is the new bundle, and each other one has ear models and a normal range without some patients."""
+    bundles = _assembled(build, stages, name)
+    if not {"ear", "autoencoder", "labyrinth"} & {*stages}:
+        return bundles
+    recalibrates = bool({"ear", "autoencoder"} & {*stages})
+    normal, simulated = _examined(build, bundles, _calibration_jobs(build, stages) if recalibrates else [])
+    for fold, bundle in bundles.items():
+        if recalibrates:
+            ears = [ear for ear in normal if ear.patient not in build.folds[fold]]
+            bundle = with_calibration(bundle, _calibration(build, ears), ears)
+        bundles[fold] = replace(bundle, limits=measure_limits(simulated, bundle.calibration, bundle.ear.homes))
+    return bundles
 
 
-def finish(build: Build, out: Path) -> None:
-    """Also leaves a bundle for each fold in the work folder, calibrated without that fold's patients."""
-    trained.cache_clear()
-    recipe, device = build.recipe, build.device if build.jobs == 1 else CPU
-    folds = {patient: suffix for suffix, patients in build.folds.items() for patient in patients}
-    examiner = Examiner(build.work, recipe.ear.team, build.homes, learn_shapes(build.shapes), folds, device)
-    head = trained(build.work / "head.pt", recipe.head.team, device)
+def with_calibration(bundle: Bundle, calibration: Calibration, ears: Sequence[NormalEar]) -> Bundle:
+    patients = bundle.training["patients"] | {"calibration": sorted({ear.patient for ear in ears if ear.patient})}
+    return replace(bundle, calibration=calibration, training=bundle.training | {"patients": patients})
 
-    jobs: list[Job] = [(normal_ear, draw) for draw in recipe.calibration.normal_ears(build.cases)]
-    normal_count, seeds = len(jobs), count(recipe.limits.first_seed)
-    kinds = product(range(recipe.limits.simulated), (*MALFORMATIONS, None, None), range(len(THICKNESSES)))
-    jobs += [(partial(ear_of_thickness, malformation=name, band=band), Draw(next(seeds))) for _, name, band in kinds]
-    examined = list(tqdm(in_parallel(examiner, jobs, build.jobs), "calibration", len(jobs), mininterval=5))
 
-    def patients(names: tuple[str, ...]) -> set[str]:
-        return {build.cases[name].patient for name in names}
-
-    for suffix, left_out in build.folds.items():
-        calibration = calibrate([ear for ear in examined[:normal_count] if ear.patient not in left_out], build.homes)
-        record = {
-            "recipe": asdict(recipe),
-            "head_patients": sorted(patients(recipe.head.training.real)),
-            "ear_patients": sorted(patients(recipe.ear.training.real + recipe.calibration.real) - left_out),
-            "left_out": sorted(left_out),
-        }
-        limits = measure_limits(examined[normal_count:], calibration, build.homes)
-        bundle = Bundle(recipe.name, head, examiner.models(suffix), examiner.segmenter, calibration, limits, record)
-        save_bundle(
-            replace(bundle, name=f"{recipe.name}-{suffix}") if left_out else bundle,
-            build.work / suffix if left_out else out,
+def _assembled(build: Build, stages: Sequence[str], name: str) -> dict[str, Bundle]:
+    """Still with the old calibration and limits."""
+    old, recipe = build.old, build.recipe
+    sets = {each: build.landmark_set(each) for each in recipe.landmark_sets if "landmarks" in stages}
+    head = build.head() if "head" in stages else old.head
+    agents = build.ear() if "ear" in stages else {}
+    autoencoders = build.autoencoder() if "autoencoder" in stages else {}
+    segmenter = build.labyrinth() if "labyrinth" in stages else old.segmenter
+    ear = old.ear
+    if (agents or autoencoders) and not recipe.fine_tunes:
+        ear = replace(ear, homes=build.homes, shapes=learn_shapes(build.shapes))
+    return {
+        fold: replace(
+            old,
+            name=name if fold == TUNED else f"{name}-{fold}",
+            head=head,
+            ear=replace(ear, agents=agents.get(fold, ear.agents), autoencoder=autoencoders.get(fold, ear.autoencoder)),
+            segmenter=segmenter,
+            landmark_sets=old.landmark_sets | sets,
+            training=_record(build, stages, build.folds[fold]),
         )
+        for fold in (agents or autoencoders or [TUNED])
+    }
+
+
+def _record(build: Build, stages: Sequence[str], left_out: set[str]) -> dict[str, Any]:
+    recipe, patients = build.recipe, dict(build.old.training["patients"])
+    for stage in stages:
+        uses = LEARNS_FROM.get(stage, lambda case: [points for points in case.sets.values() if any(points.values())])
+        met = {case.key for case in (*build.patients.training, *build.patients.validation) if uses(case)}
+        if stage in ("ear", "autoencoder"):
+            met -= left_out
+        elif stage == "labyrinth" and not recipe.labyrinth_tuning.training.real:
+            met = set()
+        inherits = recipe.fine_tunes or stage == "landmarks"
+        patients[stage] = sorted(met | (seen_by(build.old, stage) if inherits else set()))
+    based_on = {"name": build.old.name, "checksum": build.old.checksum}
+    about = {"based_on": based_on, "stages": list(stages), "recipe": asdict(recipe)}
+    return about | {"patients": patients, "left_out": sorted(left_out)}
+
+
+def _calibration_jobs(build: Build, stages: Sequence[str]) -> list[Job]:
+    """No fold can forget a patient whom the weights that it started from have met."""
+    inherited = [stage for stage in ("ear", "autoencoder") if build.recipe.fine_tunes or stage not in stages]
+    known = {key for stage in inherited for key in seen_by(build.old, stage)}
+    cases = [case for case in build.patients.training if case.key not in known]
+    return [(normal_ear, draw) for draw in build.recipe.calibration.ears(cases, attrgetter("normal_ears"))]
+
+
+def _examined(build: Build, bundles: dict[str, Bundle], jobs: list[Job]) -> tuple[list[NormalEar], list[Examined]]:
+    """Those jobs' ears, and the ears for the limits; each by the networks as a saved bundle gives them back."""
+    with tempfile.TemporaryDirectory(prefix=".unfinished", dir=build.checkpoints) as drafts:
+        for fold, bundle in bundles.items():
+            save_bundle(bundle, Path(drafts, fold))
+        folds = {patient: Path(drafts, fold) for fold in bundles for patient in build.folds[fold]}
+        examiner = Examiner(Path(drafts, TUNED), (build.device if build.jobs == 1 else CPU).type, folds)
+        normal = with_progress("normal range", examiner, jobs, build.jobs)
+        simulated = with_progress("limits", examiner, limit_jobs(build.recipe.limits), build.jobs)
+    return [NormalEar(ear.evidence.examination, ear.resolution, ear.patient) for ear in normal], simulated
+
+
+def _calibration(build: Build, ears: Sequence[NormalEar]) -> Calibration:
+    """A few real people cannot show that a lower threshold is safe."""
+    calibration = calibrate(ears, build.homes)
+    if build.recipe.fine_tunes and len({ear.patient for ear in ears if ear.patient}) < ENOUGH_PEOPLE:
+        return replace(calibration, threshold=max(calibration.threshold, build.old.calibration.threshold))
+    return calibration

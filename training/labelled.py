@@ -7,19 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
+from innerear.cohort import digest
 from innerear.errors import InputError
 from innerear.geometry import present
-from innerear.landmarks import EAR, HEAD, SIDES, Side, temporal_bone_rows
+from innerear.labyrinth.outline import LABYRINTH
+from innerear.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, to_named
 from innerear.results.markups import read_points
 from innerear.results.training_case import DESCRIPTION
 from innerear.scan.images import read_image
 from innerear.scan.read import read_scan
+from innerear.scan.series import files_under
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import Case
 
 SCAN_NAMES = ("ct.nrrd", "dicom")
 # What the project adds to the public heads, by their folders' names.
 OWN_LABELS = Path(__file__).parent / "labels"
+
+SetLabels = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,19 @@ class Labelled:
     malformations: dict[Side, str]  # their names, where the case gives them
     head: np.ndarray  # NaN for a point that is undefined or merely predicted, as in `ears`
     ears: dict[Side, np.ndarray]
-    placed: np.ndarray  # the head landmarks, predicted ones too: good enough to say where an ear is
+    sets: dict[str, NamedPoints]  # a user's own landmarks, by set and label
+    # Predicted points too: good enough to say where an ear is.
+    placed: np.ndarray
+    placed_ears: dict[Side, np.ndarray]
+    test_only: bool
 
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def key(self) -> str:
+        return patient_key(self.patient)
 
     @property
     def source(self) -> Path:
@@ -44,33 +57,70 @@ class Labelled:
 
     @property
     def located(self) -> list[Side]:
-        return [side for side in SIDES if present(self.placed[temporal_bone_rows(side)]).all()]
+        return located_sides(self.placed)
 
     @property
     def normal_ears(self) -> list[Side]:
         return [side for side in self.located if self.findings[side] == "normal"]
 
+    @property
+    def labelled_normal_ears(self) -> list[Side]:
+        return [side for side in self.normal_ears if present(self.ears[side]).any()]
+
+    @property
+    def outlined_ears(self) -> list[Side]:
+        return [side for side in self.located if self._outline_file(side)]
+
+    @property
+    def points(self) -> dict[str, dict[str, Point]]:
+        """The labels that may train, by group and name."""
+        groups = {"head": to_named(HEAD, self.head)} | {str(side): to_named(EAR, self.ears[side]) for side in SIDES}
+        return {group: {k: p for k, p in named.items() if p} for group, named in (groups | self.sets).items()}
+
+    @property
+    def version(self) -> str:
+        """Changes when any of the case's files does."""
+        files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files_under(self.folder)]
+        return digest(self.name, self.patient, self.findings, self.points, files)
+
     def label(self, side: Side) -> str:
         return self.malformations.get(side, "malformed") if self.findings[side] == "malformed" else self.findings[side]
 
     def load(self) -> Case:
-        return Case(_read_scan(self.source), self.head, self.ears)
+        return Case(_read_scan(self.source, self.version), self.placed, self.placed_ears)
 
     def labyrinth(self, side: Side) -> Volume | None:
         """Its outline, if the case has one: 1 is the cochlea, 2 the vestibule and canals."""
-        return _read_outline(self.folder / f"{side}_labyrinth.nrrd")
+        if not (path := self._outline_file(side)):
+            return None
+        outline = read_image(path)
+        if not set(np.unique(outline.voxels)) <= {0, *LABYRINTH}:
+            raise InputError(f"{path} holds other values than 1 for the cochlea and 2 for the rest. Export it again.")
+        return outline
+
+    def _outline_file(self, side: Side) -> Path | None:
+        paths = (self.folder / f"{side}_labyrinth{ending}" for ending in (".nrrd", ".seg.nrrd"))
+        return next((path for path in paths if path.exists()), None)
 
 
-def find_cases(data: Path) -> dict[str, Labelled]:
-    """By name: each folder in `data`, or in its `heads`, that holds a CT."""
+def patient_key(patient: str) -> str:
+    """Stands for the patient in a bundle, which may be handed on."""
+    return digest(patient.casefold())[:12]
+
+
+def case_folders(data: Path) -> list[Path]:
+    """Each folder in `data`, or in its `heads`, that holds a CT."""
     root = data / "heads" if (data / "heads").is_dir() else data
-    folders = sorted({path.parent for name in SCAN_NAMES for path in root.glob(f"[!.]*/{name}")})
-    if not folders:
+    return sorted({path.parent for name in SCAN_NAMES for path in root.glob(f"[!.]*/{name}")})
+
+
+def find_cases(data: Path, sets: SetLabels | None = None) -> dict[str, Labelled]:
+    if not (folders := case_folders(data)):
         raise InputError(f"{data} holds no cases. Give a folder whose subfolders each have a ct.nrrd.")
-    return {folder.name: read_case(folder) for folder in folders}
+    return {folder.name: read_case(folder, sets) for folder in folders}
 
 
-def read_case(folder: Path) -> Labelled:
+def read_case(folder: Path, sets: SetLabels | None = None) -> Labelled:
     def find(name: str) -> Path | None:
         return next((path for path in (folder / name, OWN_LABELS / folder.name / name) if path.exists()), None)
 
@@ -87,22 +137,21 @@ def read_case(folder: Path) -> Labelled:
         described = json.loads(path.read_bytes()) if (path := find(DESCRIPTION)) else {}
         return Labelled(
             folder,
-            str(described.get("patient", folder.name)),
+            str(described.get("patient", folder.name)).strip(),
             described.get("labelled_by") == "simulator",
             {side: described.get("ears", {}).get(side, "unknown") for side in SIDES},
             dict(described.get("malformations", {})),
             labels("head", HEAD),
             {side: labels(side, EAR) for side in SIDES},
+            {name: to_named(names, labels(name, names)) for name, names in (sets or {}).items()},
             points("head", HEAD),
+            {side: points(side, EAR) for side in SIDES},
+            described.get("split") == "test",
         )
     except (ValueError, AttributeError, TypeError) as error:
         raise InputError(f"{folder / DESCRIPTION} does not describe a case. Save the case again.") from error
 
 
 @lru_cache(maxsize=4)
-def _read_scan(source: Path) -> Volume:
+def _read_scan(source: Path, _version: str) -> Volume:
     return read_scan(source)
-
-
-def _read_outline(path: Path) -> Volume | None:
-    return read_image(path) if path.exists() else None

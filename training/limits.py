@@ -1,6 +1,8 @@
 """Measures, on simulated ears, what a calibrated bundle can show at each slice thickness."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import count, product
 
 import numpy as np
 
@@ -11,10 +13,17 @@ from innerear.models.limits import THICKNESSES, Limits, band
 from innerear.results.types import Ear
 from innerear.simulate import MALFORMATIONS
 
-from .calibrate import Examined
+from .datasets import Draw, Split, ear_of_thickness
+from .examiner import Examined, Job
 
 # Simulated errors flatter the models: no caliper is trusted to less than this share of the slice thickness.
 LEAST_ERROR = 0.2
+
+
+def limit_jobs(split: Split) -> list[Job]:
+    seeds = count(split.first_seed)
+    kinds = product(range(split.simulated), (*MALFORMATIONS, None, None), range(len(THICKNESSES)))
+    return [(partial(ear_of_thickness, malformation=name, band=band), Draw(next(seeds))) for _, name, band in kinds]
 
 
 def measure_limits(ears: Sequence[Examined], calibration: Calibration, homes: np.ndarray) -> Limits:

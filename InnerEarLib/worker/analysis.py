@@ -10,11 +10,14 @@ import innerear
 from innerear.agents.head import locate_head
 from innerear.geometry import MIRROR, present
 from innerear.landmarks import HEAD, NamedPoints, from_named, to_named
-from innerear.models.bundle import SHIPPED, load_bundle
+from innerear.models.bundle import SHIPPED, Bundle, load_bundle
+from innerear.results.folder import check_free, write_result
 from innerear.results.markups import write_points
+from innerear.results.types import Result
 from innerear.roi.pose import head_pose
 from innerear.scan.read import read_scan
-from innerear.tensors import choose_device
+from innerear.scan.volume import Volume
+from innerear.tensors import choose_device, on_cpu_if_full
 
 from . import scan_file
 from .certainty import spreads
@@ -23,23 +26,28 @@ from .main import report
 
 def analyze(folder: Path, out: str, corrections: NamedPoints, **options: Any) -> dict[str, Any]:
     """Writes the result to `out`. Returns the agents' own head landmarks, and each landmark's spread by group."""
-    device = choose_device(options["device"])
-    report(device=_describe(device, options["device"]))
-    scan = read_scan(scan_file.take(folder))
-    bundle = load_bundle(Path(options["model"] or SHIPPED), device)
-    options["model"] = bundle
+    check_free(Path(out), options.pop("overwrite"))
+    scan, bundle = read_scan(scan_file.take(folder)), load_bundle(Path(options.pop("model") or SHIPPED))
+    chosen = choose_device(options["device"])
+    report(device=_describe(chosen, options["device"]))
+    result, answer = on_cpu_if_full(lambda each: _analyze(folder, scan, bundle.on(each), corrections, options), chosen)
+    if result.device != chosen.type:
+        report(device="CPU (the GPU ran out of memory)")
+    write_result(result, Path(out))
+    return answer
 
-    def search_head() -> NamedPoints:
-        return to_named(HEAD, locate_head(bundle.head, scan, options["seed"]))
 
+def _analyze(
+    folder: Path, scan: Volume, bundle: Bundle, corrections: NamedPoints, options: dict[str, Any]
+) -> tuple[Result, dict[str, Any]]:
     predictions = None
     if corrections:
         report(stage="Applying the corrected landmarks", done=0.05)
-        predictions, options["landmarks"] = search_head(), folder / "head.mrk.json"
+        predictions = to_named(HEAD, locate_head(bundle.head, scan, options["seed"]))
+        options["landmarks"] = folder / "head.mrk.json"
         write_points(options["landmarks"], predictions | corrections)
-    result = innerear.analyze(scan, out, progress=_progress, **options)
-    # The result of a one-ear scan has no head, but its annotator needs the points all the same.
-    predictions = predictions or (result.head.landmarks if result.head else search_head())
+    result = innerear.analyze(scan, model=bundle, progress=_progress, **options)
+    predictions = predictions or result.head_landmarks
 
     report(stage="Ranking the landmarks by certainty", done=0.9)
     points = from_named(HEAD, predictions | corrections)
@@ -47,7 +55,7 @@ def analyze(folder: Path, out: str, corrections: NamedPoints, **options: Any) ->
     by_group = {"head": spreads(bundle.head, scan, predictions, axes)}
     for side, ear in result.ears.items():
         by_group[side] = spreads(bundle.ear.agents, scan, ear.landmarks, axes @ MIRROR if side == "left" else axes)
-    return {"head": predictions, "spreads": by_group}
+    return result, {"head": predictions, "spreads": by_group}
 
 
 def _progress(stage: str, done: float) -> None:

@@ -35,6 +35,9 @@ def main(folder: Path) -> None:
     job = json.loads((folder / JOB).read_bytes())
 
     from innerear.errors import InputError
+    from innerear.startup import tune_process
+
+    tune_process()
     from InnerEarLib.worker import tasks
 
     try:

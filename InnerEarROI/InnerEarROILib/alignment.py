@@ -6,7 +6,7 @@ from innerear.errors import InputError
 from innerear.geometry import present
 from innerear.roi.boxes import LARGE_CUBE, SMALL_CUBE
 from innerear.roi.plausibility import check_given
-from InnerEarLib import boxes, landmarks, parts, views
+from InnerEarLib import boxes, landmarks, parts, scans, views
 from InnerEarLib.coordinates import world_volume
 from InnerEarLib.jobs import status
 from InnerEarLib.widgets import RED, button, choice, column, fold, label, row, say
@@ -35,7 +35,7 @@ def _problem(scan: parts.Scan | None) -> str:
     """What the engine would say to these landmarks."""
     points = landmarks.head_points(scan)
     try:
-        if scan and present(points).any():
+        if scan and present(points).any() and not scan.GetAttribute(scans.EXCERPT):
             check_given(points, world_volume(scan))
     except InputError as error:
         return str(error)

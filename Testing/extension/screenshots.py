@@ -1,4 +1,4 @@
-"""Draws the manual's pictures from the simulated head: python3 run screenshots"""
+"""Draws the manual's pictures from the simulated head: python3 run pictures"""
 
 import tempfile
 from pathlib import Path

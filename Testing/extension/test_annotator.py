@@ -176,6 +176,13 @@ def test_corrections_saved_in_a_result_folder_come_back_with_it(desktop, analyse
     assert points_of(node("left ear landmarks", "result (crops)"))["vestibule"] == pytest.approx(
         ear["vestibule"], abs=0.002
     )
+    pick(desktop, desktop.current.panel, "right_condyle")
+    desktop.press("Confirm")
+    QFileDialog.answers.append(folder)
+    desktop.answers.append(True)
+    desktop.press("Save corrections")
+    saved = json.loads((folder / "head.corrected.states.json").read_text())
+    assert saved["right_condyle"]["state"] == "confirmed" and "outside" not in desktop.text()
 
 
 def test_a_result_from_given_landmarks_opens_with_them_as_corrections(desktop, scan_file, out, tmp_path):

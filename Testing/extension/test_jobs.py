@@ -123,7 +123,7 @@ def test_missing_torch_is_installed_after_asking(desktop, scan, monkeypatch, ins
 
 
 def test_the_researchers_lines_in_the_manual_run(desktop, scan_file, result, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "slicer-researcher.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "slicer-python.md").read_text()
     monkeypatch.chdir(tmp_path)
     Path("scans").mkdir()
     shutil.copy(scan_file, "scans/head.nrrd")

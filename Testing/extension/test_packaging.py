@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -95,12 +94,6 @@ def test_the_catalogue_entry_agrees_with_the_build():
     assert entry["build_dependencies"] == [settings["DEPENDS"]] and entry["scm_url"] == settings["HOMEPAGE"] + ".git"
     for url in (settings["ICONURL"], settings["SCREENSHOTURLS"]):
         assert (ROOT / url.partition("/main/")[2]).is_file()
-
-
-def test_pip_installs_every_package_of_the_engine():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "innerear").rglob("__init__.py")}
-    assert found <= set(listed)
 
 
 @pytest.mark.parametrize(

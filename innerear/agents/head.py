@@ -87,8 +87,9 @@ def _consensus(network: QNetwork, pyramid: Pyramid, starts: np.ndarray, axes: np
     twins = mirrored_rows(HEAD)
     starts, axes = starts.copy(), axes.copy()
     starts[1::2], axes[1::2] = starts[1::2, twins], axes[1::2] @ MIRROR
-    found = search(network, pyramid, starts, axes, scales)
-    positions, doubts = found.estimates[-2:], found.doubts[DOUBT_SCALE - scales.start]
+    from_doubt_scale = len(network.team.spacings[DOUBT_SCALE : scales.stop])
+    found = search(network, pyramid, starts, axes, scales, refined=max(from_doubt_scale, 2))
+    positions, doubts = found.estimates[-2:], found.doubts[-from_doubt_scale]
     positions[:, 1::2], doubts[1::2] = positions[:, 1::2, twins], doubts[1::2, twins]
     landmarks = np.median(positions, axis=(0, 1))
     return HeadSearch(landmarks, np.median(distances(positions, landmarks), axis=(0, 1)), np.median(doubts, axis=0))

@@ -1,7 +1,8 @@
 """The deep Q-network: convolutions that all agents share, then fully connected layers for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,16 @@ from torch import nn
 from .sampler import WATER
 
 MOVES = np.concatenate([np.eye(3), -np.eye(3)])
+
+
+class Layer(NamedTuple):
+    """One convolution, and the side of the max-pooling after it."""
+
+    channels: int
+    kernel: int
+    stride: int = 1
+    padding: int = 1
+    pooling: int = 1
 
 
 @dataclass(frozen=True)
@@ -21,8 +32,15 @@ class Team:
     discount: float
     communicate: bool  # C-MARL, or plain MARL
     patch: int = 16
-    channels: tuple[int, ...] = (32, 48, 64)
-    widths: tuple[int, ...] = (256, 96, 64)
+    frames: int = 1  # patches in a state: the one around the agent, and those of its last steps
+    convolutions: tuple[Layer, ...] = (Layer(32, 4, stride=2), Layer(48, 3, stride=2), Layer(64, 3))
+    widths: tuple[int, ...] = (256, 96, 64)  # of the shared features, then of each agent's own layers
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> "Team":
+        """From its fields, after JSON has made lists of them."""
+        team = cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()})  # type: ignore[arg-type]
+        return replace(team, convolutions=tuple(Layer(*layer) for layer in team.convolutions))
 
 
 class QNetwork(nn.Module):
@@ -35,13 +53,13 @@ class QNetwork(nn.Module):
     def __init__(self, team: Team) -> None:
         super().__init__()
         self.team = team
-        first, second, third = team.channels
-        self.convolutions = nn.Sequential(
-            *convolution(1, first, kernel=4, stride=2),
-            *convolution(first, second, kernel=3, stride=2),
-            *convolution(second, third, kernel=3, stride=1),
-        )
-        self.features = nn.Linear(third * (team.patch // 4) ** 3, team.widths[0], bias=False)
+        self.convolutions, inputs, side = nn.Sequential(), team.frames, team.patch
+        for channels, kernel, stride, padding, pooling in team.convolutions:
+            layers = convolution(inputs, channels, kernel=kernel, stride=stride, padding=padding)
+            self.convolutions += nn.Sequential(*layers, *[nn.MaxPool3d(pooling)] * (pooling > 1))
+            inputs, side = channels, ((side + 2 * padding - kernel) // stride + 1) // pooling
+        count, width = inputs * side**3, team.widths[0]
+        self.features = nn.Identity() if count == width else nn.Linear(count, width, bias=False)
         self.normalise = nn.BatchNorm1d(team.widths[0])
         self.scale_embedding = nn.Embedding(len(team.spacings), team.widths[0])
         nn.init.normal_(self.scale_embedding.weight, std=0.3)
@@ -52,11 +70,11 @@ class QNetwork(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.features.weight.device
+        return self.scale_embedding.weight.device
 
     def encode(self, patches: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-        """Features (n, width) of patches (n, z, y, x), given each one's index into the spacings."""
-        images = (patches - WATER)[..., None].permute(0, 4, 1, 2, 3)
+        """Features (n, width) of patches (n, frames, z, y, x), given each one's index into the spacings."""
+        images = torch.stack(patches.unbind(1), dim=-1).sub_(WATER).movedim(-1, 1)  # channels last, even if one
         maps = self.convolutions(images).permute(0, 2, 3, 4, 1)
         return torch.relu(self.normalise(self.features(maps.flatten(1))) + self.scale_embedding(scales))
 
@@ -101,9 +119,9 @@ class AgentLayer(nn.Module):
         return outputs + (message @ self.message_weight)[:, :, None]
 
 
-def convolution(inputs: int, outputs: int, *, kernel: int, stride: int) -> list[nn.Module]:
+def convolution(inputs: int, outputs: int, *, kernel: int, stride: int, padding: int = 1) -> list[nn.Module]:
     return [
-        nn.Conv3d(inputs, outputs, kernel, stride, padding=1, bias=False),
+        nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False),
         nn.BatchNorm3d(outputs),
         nn.ReLU(inplace=True),
     ]

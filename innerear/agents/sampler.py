@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
@@ -23,15 +22,24 @@ Shape = tuple[int, int, int]  # z, y, x
 
 @dataclass(frozen=True)
 class Level:
-    """An image on the device, ready to be sampled."""
+    """An image on the device, ready to be sampled.
 
-    voxels: torch.Tensor  # (1, channels, z, y, x)
-    to_grid: torch.Tensor  # 4 x 4, from LPS to the -1..1 of `grid_sample`
+    torch interpolates five times faster in a plane than in a volume. So the slices, each with a border of air, lie one
+    below the other in a single tall picture, whose second channel is the same memory one slice on.
+    """
+
+    picture: torch.Tensor  # (1, 2, rows, columns)
+    last: torch.Tensor  # the highest i, j and k, with the border
+    to_index: torch.Tensor  # 3 x 4, from LPS
 
     @classmethod
     def of(cls, voxels: torch.Tensor, affine: np.ndarray) -> "Level":
-        size = np.array(voxels.shape[:1:-1])
-        return cls(voxels, to_tensor(affine_of(np.diag(2 / size), 1 / size - 1) @ np.linalg.inv(affine), voxels.device))
+        padded = functional.pad(voxels, (1,) * 6)
+        depth, height, width = padded.shape
+        picture = padded.as_strided((1, 2, (depth - 1) * height, width), (0, height * width, width, 1))
+        to_index = affine_of(np.eye(3), 1) @ np.linalg.inv(affine)
+        last = width - 1, height - 1, depth - 1
+        return cls(picture, to_tensor(last, voxels.device), to_tensor(to_index[:3], voxels.device))
 
 
 Pyramid = dict[float, Level]
@@ -41,11 +49,11 @@ def build_pyramid(volume: Volume, spacings: Sequence[float], device: torch.devic
     """The scan, averaged down to suit each sample spacing."""
     pyramid: Pyramid = {}
     voxels, affine = None, volume.affine
-    for spacing in sorted(spacings):
+    for spacing in sorted(set(spacings)):
         factors = np.floor(spacing / np.linalg.norm(affine[:3, :3], axis=0) + 0.25).astype(int).clip(1)
         voxels = _first_level(volume.voxels, factors, device) if voxels is None else _pooled(voxels, factors)
         affine = affine @ affine_of(np.diag(factors), (factors - 1) / 2)
-        pyramid[spacing] = Level.of(voxels, affine)
+        pyramid[spacing] = Level.of(voxels[0, 0], affine)
     return pyramid
 
 
@@ -55,23 +63,45 @@ def sample(
     """Blocks (levels, n, z, y, x) around `centres` (levels, n, 3). The columns of `steps` lead to the next sample."""
     # Positions need every bit of float32.
     with torch.autocast(centres.device.type, enabled=False):
-        to_grid = torch.stack([level.to_grid for level in levels])[:, None]
-        placements = to_grid[..., :3, :3] @ torch.cat([steps, centres[..., None]], dim=-1)
-        placements[..., 3] += to_grid[..., :3, 3]
-        grids = (_lattice(shape, centres.device) @ placements.mT).unflatten(2, shape)
-        # torch's CPU kernel shares only the batch axis among threads.
-        blocks = [
-            functional.grid_sample(level.voxels.float().expand(len(grid), -1, -1, -1, -1), grid, mode, "zeros", False)
-            for level, grid in zip(levels, grids.unbind(), strict=True)
-        ]
-    return torch.stack(blocks)[:, :, 0]
+        to_index = torch.stack([level.to_index for level in levels])[:, None]
+        placements = to_index[..., :3] @ torch.cat([steps, centres[..., None]], dim=-1)
+        placements[..., 3] += to_index[..., 3]
+        indices = _lattice(placements.transpose(1, 2).contiguous(), shape)
+        grids, heights = _in_picture(indices, torch.stack([level.last for level in levels]), mode)
+        # torch's CPU kernel shares only the batch axis among threads, so each plane is an item of the batch.
+        grids = grids.view(len(levels), 2, -1, *shape[1:]).movedim(1, -1)
+        blocks = heights.view(grids.shape[:-1])
+        for level, grid, block in zip(levels, grids, blocks, strict=True):
+            pairs = functional.grid_sample(
+                level.picture.float().expand(len(grid), -1, -1, -1), grid, mode, "zeros", True
+            )
+            block.copy_(torch.lerp(pairs[:, 0], pairs[:, 1], block))
+    return blocks.unflatten(1, (-1, shape[0]))
+
+
+def _lattice(placements: torch.Tensor, shape: Shape) -> torch.Tensor:
+    """One coordinate of every sample, from its steps along x, y and z and its value at the centre, (..., 4)."""
+    z, y, x = (torch.arange(side, device=placements.device) - (side - 1) / 2 for side in shape)
+    along_x, along_y, along_z, centre = placements[..., None, None].unbind(-3)
+    plane = (centre + along_y * y[:, None] + along_x * x).flatten(-2)
+    return (plane[..., None, :] + along_z * z[:, None]).flatten(-2)
+
+
+def _in_picture(indices: torch.Tensor, last: torch.Tensor, mode: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """Overwrites indices (levels, 3, n, samples) with places in the picture, -1 to 1, and heights above that slice."""
+    i, j, k = (indices.round_() if mode == "nearest" else indices).unbind(1)
+    last_i, last_j, last_k = last[..., None, None].unbind(1)
+    below = k.clamp_(min=0).clamp_(max=last_k).floor().clamp_(max=last_k - 1)
+    i.mul_(2 / last_i).sub_(1)
+    j.clamp_(min=0).clamp_(max=last_j).addcmul_(below, last_j + 1).mul_(2 / (last_k * (last_j + 1) - 1)).sub_(1)
+    return indices[:, :2], k.sub_(below)
 
 
 def sample_blocks(
     levels: Sequence[Level], frames: ArrayLike, spacing: float, shape: Shape, mode: str = "bilinear"
 ) -> torch.Tensor:
     """One block (z, y, x) from each level, centred on its frame's origin and along its axes."""
-    placed = to_tensor(frames, levels[0].voxels.device)[:, None]
+    placed = to_tensor(frames, levels[0].picture.device)[:, None]
     return sample(levels, placed[..., :3, 3], placed[..., :3, :3] * spacing, shape, mode)[:, 0]
 
 
@@ -88,10 +118,3 @@ def _pooled(voxels: torch.Tensor, factors: np.ndarray) -> torch.Tensor:
         return voxels
     kernel = np.minimum(factors[::-1], voxels.shape[2:]).tolist()
     return functional.avg_pool3d(voxels, kernel, ceil_mode=True)
-
-
-@cache
-def _lattice(shape: Shape, device: torch.device) -> torch.Tensor:
-    """Rows of (x, y, z, 1), centred on the origin."""
-    offsets = (np.indices(shape).reshape(3, -1).T - (np.array(shape) - 1) / 2)[:, ::-1]
-    return to_tensor(np.column_stack([offsets, np.ones(len(offsets))]), device)

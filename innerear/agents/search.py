@@ -1,5 +1,6 @@
 """The multi-scale search. Every agent of every run walks in one batch, on the network's device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ CPU_CHUNK = 48  # patches at a time, which stay in the cache
 class Search:
     """What the agents did. Each array has the runs and agents after its first axis."""
 
-    estimates: np.ndarray  # (scales, runs, agents, 3): the landmarks as each scale places them
+    estimates: np.ndarray  # (scales, runs, agents, 3): the landmarks as each refined scale places them
     doubts: np.ndarray  # (scales, runs, agents): 0 when every move would lose a whole step, 1 when none would
     q_values: np.ndarray  # (steps, runs, agents, moves): NaN while an agent rests
 
@@ -34,19 +35,40 @@ class Search:
 
 @torch.inference_mode()
 def search(
-    network: QNetwork, pyramid: Pyramid, starts: np.ndarray, axes: np.ndarray, scales: slice = slice(None)
+    network: QNetwork,
+    pyramid: Pyramid,
+    starts: np.ndarray,
+    axes: np.ndarray,
+    scales: slice = slice(None),
+    refined: int = 1,
 ) -> Search:
-    """Walks from `starts` (runs, agents, 3). Each run sees and moves along its own `axes` (runs, 3, 3)."""
+    """Walks from `starts` (runs, agents, 3). Each run sees and moves along its own `axes` (runs, 3, 3).
+
+    The last `refined` scales each give an estimate.
+    """
     positions, directions = to_tensor(starts, network.device), to_tensor(axes, network.device)
     estimates, doubts, q_values = [], [], []
-    for scale, spacing in list(enumerate(network.team.spacings))[scales]:
+    walked = list(enumerate(network.team.spacings))[scales]
+    for scale, spacing in walked:
         view = _View(network, pyramid[spacing], directions * spacing, scale)
         positions, q_history = _walk(view, positions)
-        estimate, doubt = _refine(view, positions)
         q_values += q_history
-        estimates.append(estimate)
-        doubts.append(doubt)
+        if (scale, spacing) in walked[-refined:]:
+            estimate, doubt = _refine(view, positions)
+            estimates.append(estimate)
+            doubts.append(doubt)
     return Search(*(to_array(torch.stack(each)).astype(float) for each in (estimates, doubts, q_values)))
+
+
+def recent(trail: Sequence[torch.Tensor], frames: int) -> torch.Tensor:
+    """The last positions (..., frames, 3), oldest first. A short trail repeats its start."""
+    return torch.stack([trail[max(step, 0)] for step in range(len(trail) - frames, len(trail))], dim=-2)
+
+
+def sample_states(levels: Sequence[Level], centres: torch.Tensor, steps: torch.Tensor, size: int) -> torch.Tensor:
+    """Patches (levels, agents, frames, z, y, x) around `centres` (levels, agents, frames, 3)."""
+    each_frames_steps = steps.repeat_interleave(centres.shape[2], dim=1)
+    return sample(levels, centres.flatten(1, 2), each_frames_steps, (size,) * 3).unflatten(1, centres.shape[1:3])
 
 
 class _View:
@@ -61,18 +83,17 @@ class _View:
         self.each_agents_steps = steps.repeat_interleave(len(team.landmarks), dim=0)
         self.features = torch.zeros(len(self.each_agents_steps), team.widths[0], device=steps.device)
 
-    def look(self, positions: torch.Tensor, moved: torch.Tensor | None = None) -> None:
-        """On a CPU, samples only for agents that moved; the others still take part in the messages."""
+    def look(self, trail: Sequence[torch.Tensor], moved: torch.Tensor | None = None) -> None:
+        """`trail` holds the agents' positions so far. On a CPU, only those that moved sample anew."""
         which = slice(None) if moved is None or moved.is_cuda else moved.flatten()
-        centres, steps = positions.flatten(0, 1)[which], self.each_agents_steps[which]
+        centres, steps = recent(trail, self.network.team.frames).flatten(0, 1)[which], self.each_agents_steps[which]
         chunk = len(centres) if centres.is_cuda else CPU_CHUNK
         self.features[which] = torch.cat(list(map(self._encode, centres.split(chunk), steps.split(chunk))))
-        self.rewards, next_values = self.network.rate(self.features.unflatten(0, positions.shape[:2]))
+        self.rewards, next_values = self.network.rate(self.features.unflatten(0, trail[-1].shape[:2]))
         self.q_values = self.network.q_values(self.rewards, next_values)
 
     def _encode(self, centres: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-        size = self.network.team.patch
-        patches = sample([self.level], centres[None], steps[None], (size, size, size))[0]
+        patches = sample_states([self.level], centres[None], steps[None], self.network.team.patch)[0]
         return self.network.encode(patches, torch.full((len(patches),), self.scale, device=patches.device))
 
     def to_patient(self, steps: torch.Tensor) -> torch.Tensor:
@@ -83,24 +104,24 @@ def _walk(view: _View, starts: torch.Tensor) -> tuple[torch.Tensor, list[torch.T
     """Greedy steps. An agent rests once its best move leads to where it has been before."""
     moves, path = to_tensor(MOVES, starts.device), [torch.zeros_like(starts)]
     walking = torch.ones(starts.shape[:2], dtype=torch.bool, device=starts.device)
-    q_history = []
+    trail, q_history = [], []
     for step in range(1, MAX_STEPS_PER_SCALE + 1):
-        positions = starts + view.to_patient(path[-1])
-        view.look(positions, walking)
+        trail.append(starts + view.to_patient(path[-1]))
+        view.look(trail, walking)
         q_history.append(torch.where(walking[..., None], view.q_values, torch.nan))
         ahead = path[-1] + moves[view.q_values.argmax(dim=-1)]
         walking = walking & ~(torch.stack(path) == ahead).all(dim=-1).any(dim=0)
         if (not starts.is_cuda or step % GPU_STEPS_PER_CHECK == 0) and not walking.any():
             break
         path.append(torch.where(walking[..., None], ahead, path[-1]))
-    return positions, q_history
+    return trail[-1], q_history
 
 
 def _refine(view: _View, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Shifts each agent to where opposite moves promise the same reward."""
     for _ in range(REFINEMENTS):
         positions = positions + view.to_patient(_offsets(view.rewards))
-        view.look(positions)
+        view.look([positions])
     return positions + view.to_patient(_offsets(view.rewards)), 1 + view.rewards.mean(dim=-1)
 
 

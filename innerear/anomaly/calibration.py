@@ -51,11 +51,12 @@ class NormalRange:
     deviations: np.ndarray
 
     @classmethod
-    def learn(cls, signals: np.ndarray, resolutions: np.ndarray) -> "NormalRange":
+    def learn(cls, signals: np.ndarray, resolutions: np.ndarray, slopes: np.ndarray | None = None) -> "NormalRange":
         logs = np.log(signals)
-        slopes, intercepts = np.polyfit(resolutions, logs.reshape(len(logs), -1), 1).reshape(2, *logs.shape[1:])
-        residuals = logs - intercepts - slopes * resolutions[:, None, None]
-        return cls(intercepts, slopes, residuals.std(axis=0).clip(LEAST_DEVIATION))
+        if slopes is None:
+            slopes = np.polyfit(resolutions, logs.reshape(len(logs), -1), 1)[0].reshape(logs.shape[1:])
+        levelled = logs - slopes * resolutions[:, None, None]
+        return cls(levelled.mean(axis=0), slopes, levelled.std(axis=0).clip(LEAST_DEVIATION))
 
     def score(self, signals: np.ndarray, resolution: float) -> tuple[float, np.ndarray]:
         """The root mean square of the landmarks' deviations above normal, and each one's share of it."""

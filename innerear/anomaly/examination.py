@@ -1,5 +1,6 @@
 """Runs the models of normal ears over one ear, and gathers what they make of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,17 +8,18 @@ import numpy as np
 import torch
 from scipy import ndimage
 from scipy.spatial.distance import cdist
+from torch.nn import functional
 
 from ..agents.ear import find_ear
 from ..agents.network import QNetwork
-from ..agents.sampler import Pyramid, build_pyramid, sample_blocks
+from ..agents.sampler import Pyramid, build_pyramid
 from ..agents.search import Search
 from ..geometry import distances, present, robust_fit, transform
 from ..landmarks import EAR, EAR_SETS, rows
 from ..scan.volume import Volume
 from ..tensors import to_array
-from . import autoencoder, published
-from .autoencoder import CENTRE, CUBE_GRID, SHAPE, SPACING, Autoencoder
+from . import published
+from .autoencoder import CENTRE, CUBE_GRID, SHAPE, SIZE, Autoencoder, bone_window
 from .shape_model import ShapeModel
 
 REACH = 42.0  # mm from the ROI's centre: the 80 mm cube, and a voxel more
@@ -50,8 +52,8 @@ class Examination:
     worst_patch_error: float  # A
 
 
-def ear_pyramid(scan: Volume, frame: np.ndarray, spacings: tuple[float, ...], device: torch.device) -> Pyramid:
-    return build_pyramid(scan.crop(frame[:3, 3], REACH), (*spacings, SPACING), device)
+def ear_pyramid(scan: Volume, frame: np.ndarray, spacings: Sequence[float], device: torch.device) -> Pyramid:
+    return build_pyramid(scan.crop(frame[:3, 3], REACH), spacings, device)
 
 
 def labyrinth_frame(frame: np.ndarray, homes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
@@ -84,8 +86,11 @@ def examine(
     landmarks = np.median(found.positions, axis=0)
     fitted = labyrinth_frame(frame, models.homes, landmarks)
 
-    window = autoencoder.bone_window(sample_blocks([pyramid[SPACING]], [fitted @ CENTRE], SPACING, SHAPE))
-    cube, redrawn = Volume(to_array(window[0]), fitted @ CUBE_GRID), to_array(models.autoencoder(window)[0])
+    window = bone_window(models.autoencoder.sample([pyramid[models.autoencoder.design.spacing]], [fitted @ CENTRE]))
+    drawing = models.autoencoder(window)
+    maps = functional.avg_pool3d(torch.cat([window, drawing, (window - drawing) ** 2]), window.shape[-1] // SIZE)
+    voxels, redrawn, squared_error = to_array(maps)
+    cube = Volume(voxels, fitted @ CUBE_GRID)
     seen = scan.contains(cube.positions(), margin=1)
     residual = cube.voxels - _matched(redrawn, cube.voxels, nearest_landmarks(models.homes)[1] < FADE[0])
 
@@ -105,7 +110,7 @@ def examine(
             for name, run in runs.items()
         },
         hesitations={name: published.hesitation(run.q_values) for name, run in runs.items()},
-        worst_patch_error=published.worst_patch_error((cube.voxels - redrawn) ** 2 * seen),
+        worst_patch_error=published.worst_patch_error(squared_error * seen),
     )
 
 

@@ -2,29 +2,30 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+import tempfile
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from ..agents.landmark_set import LandmarkSet
 from ..agents.network import QNetwork, Team
-from ..anomaly.autoencoder import Autoencoder
+from ..anomaly.autoencoder import Autoencoder, Design
 from ..anomaly.calibration import SIGNALS, Calibration, NormalRange
 from ..anomaly.examination import SCORED, EarModels
 from ..anomaly.shape_model import ShapeModel
 from ..errors import InputError
 from ..labyrinth.segmenter import Segmenter
-from ..tensors import CPU, to_array, to_tensor
+from ..tensors import CPU, Network, on_device, to_array, to_tensor
 from .limits import Limits
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST, TENSORS = "manifest.json", "tensors.npz"
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,44 @@ class Bundle:
     calibration: Calibration
     limits: Limits
     training: dict[str, Any]  # what the models learned from, for the record
+    landmark_sets: dict[str, LandmarkSet] = field(default_factory=dict)  # a user's own
     checksum: str = ""  # of the manifest, which holds that of the tensors; set on loading
+
+    @property
+    def networks(self) -> dict[str, nn.Module]:
+        own = {f"set_{name}": each.agents for name, each in self.landmark_sets.items()}
+        ear = {"ear": self.ear.agents, "autoencoder": self.ear.autoencoder}
+        return {"head": self.head, **ear, "segmenter": self.segmenter, **own}
+
+    def on(self, device: torch.device) -> "Bundle":
+        """A copy on the device, or this bundle if it is there."""
+        if device.type == self.head.device.type:
+            return self
+        moved = deepcopy(self)
+        for network in moved.networks.values():
+            on_device(network, device)
+        return moved
 
 
 def save_bundle(bundle: Bundle, folder: Path) -> None:
+    """A bundle that is there stays whole until the new one is all on disk."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished", dir=folder) as draft:
+            _write(bundle, Path(draft))
+            for name in (TENSORS, MANIFEST):
+                Path(draft, name).replace(folder / name)
+    except OSError as error:
+        raise InputError(f"Cannot write the models to {folder}. Check the free space and permissions.") from error
+
+
+def _write(bundle: Bundle, folder: Path) -> None:
     ear, calibration = bundle.ear, bundle.calibration
-    networks = {"head": bundle.head, "ear": ear.agents, "autoencoder": ear.autoencoder, "segmenter": bundle.segmenter}
     halves: dict[str, Any] = {
         f"{name}/{key}": to_array(tensor).astype(np.float16)
-        for name, network in networks.items()
+        for name, network in bundle.networks.items()
         for key, tensor in _weights(network).items()
     }
-    folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / TENSORS, normal_error=calibration.normal_error.astype(np.float16), **halves)
     manifest = {
         "format": FORMAT,
@@ -56,6 +83,11 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
         "training": bundle.training,
         "head": asdict(bundle.head.team),
         "ear": asdict(ear.agents.team),
+        "autoencoder": asdict(ear.autoencoder.design),
+        "landmark_sets": {
+            name: {"team": asdict(each.agents.team), "frame": each.frame, "homes": each.homes}
+            for name, each in bundle.landmark_sets.items()
+        },
         "homes": ear.homes,
         "shapes": {name: asdict(shape) for name, shape in ear.shapes.items()},
         "calibration": {
@@ -69,10 +101,10 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
         "limits": asdict(bundle.limits),
     }
     text = json.dumps(manifest, indent=1, default=lambda array: array.round(6).tolist())
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
-def load_bundle(folder: Path = SHIPPED, device: torch.device = CPU) -> Bundle:
+def load_bundle(folder: Path = SHIPPED) -> Bundle:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] != FORMAT:
@@ -80,26 +112,30 @@ def load_bundle(folder: Path = SHIPPED, device: torch.device = CPU) -> Bundle:
         if manifest["checksums"][TENSORS] != _checksum(folder / TENSORS):
             raise InputError(f"{folder / TENSORS} does not match its checksum. Copy the model folder again.")
         with np.load(folder / TENSORS, allow_pickle=False) as tensors:
-            return _assemble(manifest, dict(tensors), device, _checksum(folder / MANIFEST))
+            return _assemble(manifest, dict(tensors), _checksum(folder / MANIFEST))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is not a model bundle. Give a folder with {MANIFEST} and {TENSORS}.") from error
 
 
-def _assemble(manifest: dict[str, Any], tensors: dict[str, np.ndarray], device: torch.device, checksum: str) -> Bundle:
+def _assemble(manifest: dict[str, Any], tensors: dict[str, np.ndarray], checksum: str) -> Bundle:
     def filled(network: Network, name: str) -> Network:
         for key, tensor in _weights(network).items():
             tensor.copy_(to_tensor(tensors[f"{name}/{key}"]))
-        return network.to(device).eval()
+        return on_device(network, CPU).eval()
 
-    def agents(name: str) -> QNetwork:
-        settings: Any = {key: tuple(v) if isinstance(v, list) else v for key, v in manifest[name].items()}
-        return filled(QNetwork(Team(**settings)), name)
+    def agents(team: dict[str, Any], name: str) -> QNetwork:
+        return filled(QNetwork(Team.parse(team)), name)
 
     def arrays(lists: dict[str, Any]) -> dict[str, np.ndarray]:
         return {key: np.array(values) for key, values in lists.items()}
 
     shapes = {name: ShapeModel(**arrays(shape)) for name, shape in manifest["shapes"].items()}
-    ear = EarModels(agents("ear"), np.array(manifest["homes"]), shapes, filled(Autoencoder(), "autoencoder"))
+    autoencoder = filled(Autoencoder(Design(**manifest["autoencoder"])), "autoencoder")
+    ear = EarModels(agents(manifest["ear"], "ear"), np.array(manifest["homes"]), shapes, autoencoder)
+    sets = {
+        name: LandmarkSet(agents(each["team"], f"set_{name}"), each["frame"], np.array(each["homes"]))
+        for name, each in manifest["landmark_sets"].items()
+    }
     stored = manifest["calibration"]
     calibration = Calibration(
         NormalRange(**arrays(stored["normal"])),
@@ -109,13 +145,8 @@ def _assemble(manifest: dict[str, Any], tensors: dict[str, np.ndarray], device: 
         tensors["normal_error"].astype(np.float32),
     )
     segmenter, limits = filled(Segmenter(), "segmenter"), Limits(**manifest["limits"])
-    return Bundle(manifest["name"], agents("head"), ear, segmenter, calibration, limits, manifest["training"], checksum)
-
-
-def round_to_stored_precision(network: nn.Module) -> None:
-    """Makes the network what a saved bundle would give back."""
-    for tensor in _weights(network).values():
-        tensor.copy_(tensor.half())
+    head = agents(manifest["head"], "head")
+    return Bundle(manifest["name"], head, ear, segmenter, calibration, limits, manifest["training"], sets, checksum)
 
 
 def _weights(network: nn.Module) -> dict[str, torch.Tensor]:

@@ -22,12 +22,14 @@ from .types import Ear, Head, Result, ScanGeometry
 FORMAT = 1
 SUMMARY = "result.json"
 REPORT = "report.html"
+SETS = "landmark_sets.mrk.json"
+CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
 STAMP = "batch.json"
 UNFINISHED = ".unfinished"
 IMAGES = ("roi", "roi_tight", "roi_large", "heatmap", "labyrinth.seg")
 _EAR_FILES = ("roi.mrk.json", "landmarks.mrk.json", *(f"{name}.nrrd" for name in IMAGES))
 # Nothing else in the folder is ever touched, so corrections survive. The summary comes last: it marks a whole result.
-OWN_FILES = ("head.mrk.json", REPORT, *(f"{side}/{name}" for side in SIDES for name in _EAR_FILES), SUMMARY)
+OWN_FILES = ("head.mrk.json", SETS, REPORT, *(f"{side}/{name}" for side in SIDES for name in _EAR_FILES), SUMMARY)
 
 
 def check_free(folder: Path, overwrite: bool, files: Sequence[str] = OWN_FILES) -> None:
@@ -58,6 +60,11 @@ def write_result(result: Result, folder: Path, stamp: dict[str, str] | None = No
         raise InputError(f"Cannot write the result to {folder}. Check the free space and permissions.") from error
 
 
+def states_file(corrected: Path) -> Path:
+    """A markups file cannot say which of its points were confirmed, so the panel saves this beside it."""
+    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
+
+
 def read_stamp(folder: Path) -> dict[str, str]:
     """Empty unless a batch wrote the folder."""
     try:
@@ -80,6 +87,8 @@ def clear_unfinished(batch: Path) -> None:
 def _write_files(result: Result, folder: Path) -> None:
     if result.head:
         write_points(folder / "head.mrk.json", result.head.landmarks)
+    if result.landmark_sets:
+        write_points(folder / SETS, {name: p for each in result.landmark_sets.values() for name, p in each.items()})
     for side, ear in result.ears.items():
         (folder / side).mkdir()
         if ear.boxes:
@@ -120,7 +129,9 @@ def load_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
             raise InputError(f"The result in {folder} has format {version}. Upgrade InnerEar to open it.")
         head = stored["head"] and Head(**stored["head"] | {"landmarks": _tuples(stored["head"]["landmarks"])})
         ears = {side: _load_ear(ear, folder / side, IMAGES if images else ()) for side, ear in stored["ears"].items()}
-        return Result(**stored | {"head": head, "ears": ears, "scan": ScanGeometry(**_tuples(stored["scan"]))})
+        sets = {name: _tuples(points) for name, points in stored["landmark_sets"].items()}
+        scan = ScanGeometry(**_tuples(stored["scan"]))
+        return Result(**stored | {"head": head, "ears": ears, "scan": scan, "landmark_sets": sets})
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"{folder} holds no readable result. Give a folder that InnerEar wrote.") from error
 
@@ -128,6 +139,7 @@ def load_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
 def _load_ear(stored: dict[str, Any], folder: Path, images: Sequence[str]) -> Ear:
     paths = {name: folder / f"{name}.nrrd" for name in images}
     typed: dict[str, Any] = {
+        "head_landmarks": _tuples(stored["head_landmarks"]),
         "landmarks": _tuples(stored["landmarks"]),
         "boxes": {name: Box(**_tuples(box)) for name, box in stored["boxes"].items()},
         "images": {name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},

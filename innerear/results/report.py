@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..labyrinth.findings import asymmetries
 from ..labyrinth.planes import TITLES
 from ..labyrinth.quantities import QUANTITIES
 from ..landmarks import SIDES, Side
+from .findings import asymmetries
 from .pictures import CALIPER_TAGS, VIEWS, Pictures
 from .summary import LIMITS, describe_evidence, describe_gaps, describe_measurement
 from .types import Ear, Result

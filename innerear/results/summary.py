@@ -1,7 +1,7 @@
 """A result in a few lines of plain words."""
 
-from ..labyrinth.findings import asymmetries
 from ..labyrinth.quantities import Measurement
+from .findings import asymmetries
 from .types import Ear, Result
 
 LIMITS = (

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from ..errors import InputError
 from ..landmarks import SIDES, Side
-from ..scan.images import write_image
+from ..scan.images import write_scan
 from ..scan.volume import Volume
 from .markups import write_points
 from .review import GROUPS, Review, positions
@@ -48,7 +48,7 @@ def write_training_case(folder: Path, scan: Volume, reviews: Mapping[str, Review
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unfinished", dir=folder) as name:
             draft = Path(name)
-            write_image(draft / "ct.nrrd", scan.to_image())
+            write_scan(draft / "ct.nrrd", scan)
             for group in GROUPS:
                 write_points(draft / f"{group}.mrk.json", positions(reviews[group]))
             (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")

@@ -1,15 +1,17 @@
 """What an analysis returns. Positions are LPS millimetres in the patient's frame."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import SimpleITK as sitk
 
 from ..labyrinth.planes import Plane
 from ..labyrinth.quantities import Finding, Measurement
-from ..landmarks import NamedPoints, Point, Side
+from ..landmarks import HEAD, NamedPoints, Point, Side
 from ..roi.boxes import Box
+
+if TYPE_CHECKING:  # it would load torch
+    from ..anomaly.examination import Examination
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Ear:
     shares: dict[str, float] = field(default_factory=dict)  # of the score, by landmark, largest first
     resolution: float | None = None  # the scan's coarsest sampling at the ear, in mm
     series: int | None = None  # the DICOM series that this ear was read from
+    head_landmarks: NamedPoints = field(default_factory=dict)  # this side's, which even a one-ear scan has
     landmarks: NamedPoints = field(default_factory=dict)
     measurements: dict[str, Measurement] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # structures that the scan would have shown
@@ -43,8 +46,8 @@ class Ear:
     boxes: dict[str, Box] = field(default_factory=dict)
     # By file name without `.nrrd`: roi, heatmap and labyrinth.seg, and on request roi_tight and roi_large.
     images: dict[str, sitk.Image] = field(default_factory=dict, repr=False, compare=False)
-    # The ear agents' `positions` (runs, landmarks, 3) and `q_values` (steps, runs, landmarks, 6). Not stored.
-    runs: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+    # All that the models of normal ears made of it, for calibration and research. Not stored.
+    examination: "Examination | None" = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,14 @@ class Result:
     versions: dict[str, str]
     device: str
     seed: int
-    normal_scores: list[float] = field(
-        default_factory=list, repr=False
-    )  # evenly spaced quantiles of normal ears' scores
+    # Evenly spaced quantiles of normal ears' scores.
+    normal_scores: list[float] = field(default_factory=list, repr=False)
     label: str | None = None  # the user's, for the report
+    landmark_sets: dict[str, NamedPoints] = field(default_factory=dict)  # those that a user added to the models
+
+    @property
+    def head_landmarks(self) -> NamedPoints:
+        """The head's; of a one-ear scan, those that it shows."""
+        if self.head:
+            return self.head.landmarks
+        return dict.fromkeys(HEAD) | {name: p for ear in self.ears.values() for name, p in ear.head_landmarks.items()}

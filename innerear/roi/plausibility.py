@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import distances, fit, present, transform
-from ..landmarks import HEAD, PAIRED, SIDES, Side, rows, temporal_bone_rows
+from ..landmarks import HEAD, PAIRED, SIDES, Side, located_sides, rows, temporal_bone_rows
 from ..scan.volume import Volume
 from .pose import MEAN_HEAD
 
@@ -39,7 +39,7 @@ def shows_head(landmarks: np.ndarray) -> bool:
 def why_not_found(landmarks: np.ndarray, side: Side, scan: Volume) -> str:
     """The reason for an ear whose temporal bone has no landmarks."""
     other = SIDES[side == "right"]
-    if present(landmarks[temporal_bone_rows(other)]).all():
+    if other in located_sides(landmarks):
         expected = transform(fit(MEAN_HEAD, landmarks), MEAN_HEAD[temporal_bone_rows(side)])
         if not scan.contains(expected).any():
             return f"The scan shows only the {other} ear. Give a series that covers the {side} one."
@@ -54,8 +54,7 @@ def check_given(landmarks: np.ndarray, scan: Volume) -> np.ndarray:
     for name, outside in zip(HEAD, present(landmarks) & ~scan.contains(landmarks), strict=True):
         if outside:
             raise InputError(f"The landmark {name} lies outside the scan. Check that the file belongs to this scan.")
-    complete = [side for side in SIDES if present(landmarks[temporal_bone_rows(side)]).all()]
-    if not complete:
+    if not (complete := located_sides(landmarks)):
         raise InputError("The landmarks cover neither ear. Place apex, base, auditory canal and canal peak of one.")
     if problem := _side_problem(landmarks):
         raise InputError(problem)

@@ -71,8 +71,11 @@ def _read_pixels(frames: list[Frame]) -> np.ndarray:
         planes, is_rescaled = _decode(path, several=len(rows) > 1)
         for row in rows:
             (first_slope, first_intercept), (slope, intercept) = frames[row].rescales.tolist()
-            plane = planes[frames[row].index].astype(np.float32)
-            plane = ((plane - first_intercept) / first_slope if is_rescaled else plane) * slope + intercept
+            plane = planes[frames[row].index]
+            if not is_rescaled:
+                plane = plane.astype(np.float32) * slope + intercept
+            elif (slope, intercept) != (first_slope, first_intercept):
+                plane = (plane.astype(np.float32) - first_intercept) / first_slope * slope + intercept
             voxels = with_plane(voxels, row, plane, slope)
     return voxels
 

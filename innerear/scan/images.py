@@ -1,6 +1,7 @@
 """SimpleITK images and image files, as volumes."""
 
 import gzip
+import json
 import math
 import os
 import zlib
@@ -15,12 +16,13 @@ import SimpleITK as sitk
 
 from ..errors import DamagedError, InputError
 from ..geometry import affine_of
-from .volume import Volume
+from .volume import Slices, Volume
 
 MAX_VOXELS = 1024 * 1024 * 2048
 MIN_SIDE = 8  # voxels
 SLAB = 40_000_000  # voxels
 READERS = ("GDCMImageIO", "MetaImageIO", "NiftiImageIO", "NrrdImageIO")
+SLICES_KEY = "InnerEar_slices"
 
 
 def check_size(size: Sequence[int]) -> None:
@@ -50,11 +52,18 @@ def read_image(path: Path) -> Volume:
                     f"{path} does not say which side is the patient's left. Export it with its orientation."
                 )
             if kind != "NiftiImageIO":
-                return from_image(reader.Execute())
+                return _with_slices(from_image(reader.Execute()), reader)
             _check_nifti_length(path, reader)
             return _with_skew(_read_nifti(reader), reader, path)
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+    except (RuntimeError, OSError, EOFError, zlib.error, json.JSONDecodeError) as error:
         raise DamagedError(f"Cannot read {path}: it is damaged or cut short. Copy or export it again.") from error
+
+
+def _with_slices(volume: Volume, header: sitk.ImageFileReader) -> Volume:
+    if not header.HasMetaDataKey(SLICES_KEY):
+        return volume
+    stored = json.loads(header.GetMetaData(SLICES_KEY))
+    return replace(volume, slices=Slices(**{key: np.array(values) for key, values in stored.items()}))
 
 
 def _read_nifti(reader: sitk.ImageFileReader) -> Volume:
@@ -154,3 +163,11 @@ def checked(volume: Volume) -> Volume:
 
 def write_image(path: Path, image: sitk.Image) -> None:
     sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+
+
+def write_scan(path: Path, scan: Volume) -> None:
+    """As NRRD, with the slices as they were acquired: thick ones that overlap would otherwise pass for thin."""
+    image = scan.to_image()
+    if scan.slices:
+        image.SetMetaData(SLICES_KEY, json.dumps({key: array.tolist() for key, array in vars(scan.slices).items()}))
+    write_image(path, image)

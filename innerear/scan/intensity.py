@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from ..errors import InputError
 from .volume import AIR, Volume
@@ -33,9 +33,13 @@ class _Samples:
     ceiling: float  # the highest voxel
 
 
-def to_hounsfield(scan: Volume) -> Volume:
+def to_hounsfield(scan: Volume, *, may_overwrite: bool = False) -> Volume:
     """The scan as 16-bit HU, rescaled if its air and soft tissue lie elsewhere. Padding becomes air."""
     gain, offset = _calibration(scan)
+    if scan.voxels.dtype == np.int16 and (gain, offset) == (1, 0):
+        if scan.voxels.min() >= HOUNSFIELD_RANGE[0] and scan.voxels.max() <= HOUNSFIELD_RANGE[1]:
+            return scan
+        return replace(scan, voxels=scan.voxels.clip(*HOUNSFIELD_RANGE, out=scan.voxels if may_overwrite else None))
     voxels = np.empty(scan.voxels.shape, dtype=np.int16)
     for index, plane in enumerate(scan.voxels):  # plane by plane, to hold no floating-point copy
         values = plane.astype(np.float32) * gain + offset
@@ -103,8 +107,8 @@ def _soft_tissue(levels: np.ndarray, darkest: float, bone: float) -> float | Non
     if not span:
         return None
     counts, edges = np.histogram(levels, 240, (darkest - span / 10, bone + span / 10))
-    found, shapes = signal.find_peaks(ndimage.gaussian_filter1d(counts.astype(float), 3), prominence=0)
-    tallest, *others = ((edges[found] + edges[found + 1]) / 2)[np.argsort(-shapes["prominences"])][:3].tolist()
+    found = _peaks(ndimage.gaussian_filter1d(counts.astype(float), 3))[:3]
+    tallest, *others = ((edges[found] + edges[found + 1]) / 2).tolist()
 
     def count(low: float, high: float) -> int:
         return int(np.count_nonzero((levels >= low) & (levels < high)))
@@ -126,6 +130,16 @@ def _soft_tissue(levels: np.ndarray, darkest: float, bone: float) -> float | Non
 
     peak = next(filter(is_tissue, [*filter(is_above_air, others), tallest]), None)
     return None if peak is None else float(np.median(levels[np.abs(levels - peak) <= 0.12 * (bone - peak)]))
+
+
+def _peaks(curve: np.ndarray) -> np.ndarray:
+    """Their indices, the most prominent first. scipy.signal would take longer to import than a scan does to read."""
+
+    def valley(onwards: np.ndarray) -> float:
+        return onwards[np.maximum.accumulate(onwards) <= onwards[0]].min()
+
+    peaks = np.flatnonzero((curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])) + 1
+    return peaks[np.argsort([max(valley(curve[peak:]), valley(curve[peak::-1])) - curve[peak] for peak in peaks])]
 
 
 def _air(samples: _Samples, tissue: float, bone: float) -> float | None:

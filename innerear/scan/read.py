@@ -58,4 +58,4 @@ def _dicom_frames(source: str | os.PathLike[str] | list[Path], series: int | Non
 
 
 def _read_series(stack: list[Frame]) -> Volume:
-    return to_hounsfield(read_stack(stack))
+    return to_hounsfield(read_stack(stack), may_overwrite=True)

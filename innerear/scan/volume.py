@@ -114,15 +114,10 @@ class Volume:
 
     def resample(self, affine: np.ndarray, shape: tuple[int, ...], outside: float = AIR) -> "Volume":
         """Linear interpolation onto another grid, as float32."""
-        to_own = np.linalg.inv(self.affine) @ affine
-        voxels = ndimage.affine_transform(
-            self.voxels,
-            to_own[2::-1, 2::-1],
-            to_own[2::-1, 3],
-            shape,
-            output=np.float32,
-            order=1,
-            mode="grid-constant",
-            cval=outside,
-        )
-        return Volume(voxels, affine)
+        near = self.crop(Volume(np.broadcast_to(0, shape), affine).corners(), margin=0)
+        padded = np.pad(near.voxels.astype(np.float32), 1, constant_values=outside)
+        to_padded = affine_of(np.eye(3), 1) @ np.linalg.inv(near.affine) @ affine
+        mapping = sitk.AffineTransform(to_padded[:3, :3].ravel().tolist(), to_padded[:3, 3].tolist())
+        size = [int(side) for side in shape[::-1]]
+        image = sitk.Resample(sitk.GetImageFromArray(padded), size, mapping, defaultPixelValue=outside)
+        return Volume(sitk.GetArrayFromImage(image), affine)

@@ -14,6 +14,7 @@ from .malformations import Plan
 from .shapes import Hull, Solid, Tube, ellipsoid, spline, tube
 
 COCHLEAR_BASE = np.array([1.4, 2.85, 0.0])
+ROUND_WINDOW = np.array([(-2.7, 4.8, -2.9), (-1.9, 6.1, -2.6)])  # its front and back edge
 
 # The modiolar axis runs from MODIOLUS towards the apex. Turning starts laterally and goes on downwards.
 MODIOLUS = np.array([1.6, 2.05, -0.05])
@@ -96,8 +97,7 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
     landmarks |= {name: duct.points[piece] for name, piece in DUCT_LANDMARKS.items() if piece < len(duct.points)}
     if plan.turns > 2 and plan.upper_turns == 1:
         landmarks["apical_turn"] = tip
-    landmarks["round_window_anterior"] = np.array([-2.7, 4.8, -2.9])
-    landmarks["round_window_posterior"] = np.array([-1.9, 6.1, -2.6])
+    landmarks["round_window_anterior"], landmarks["round_window_posterior"] = ROUND_WINDOW
     ossified = duct[: round(plan.ossified * len(duct.points))]
     new_bone: list[Solid] = [hook[3:], ossified] if plan.ossified else []
     return Cochlea(lumen, modiolus, new_bone, nerve_canal, duct[: PIECES_PER_TURN // 2], landmarks)

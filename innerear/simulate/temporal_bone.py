@@ -5,6 +5,7 @@ import numpy as np
 from ..geometry import distances, rotation
 from ..scan.volume import AIR
 from .anatomy import Anatomy, Layer, draw_waves
+from .cochlea import ROUND_WINDOW
 from .labyrinth import VESTIBULE, InnerEar, draw_inner_ear
 from .malformations import Plan
 from .middle_ear import draw_cavity, draw_windows_and_ossicles
@@ -35,7 +36,7 @@ def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> 
     warp = _individual(rng, person.size)
     basal_turn = inner_ear.cochlea.basal_turn
     warped = {name: space.warped(warp) for name, space in spaces.items()}
-    window = Tube(warp(np.array([(-2.7, 4.8, -2.9), (-1.9, 6.1, -2.6)])), np.zeros(2))
+    window = Tube(warp(ROUND_WINDOW), np.zeros(2))
     closest = _closest_points(warped, basal_turn.warped(warp) if basal_turn else None, window)
     return template.warped(warp) + Anatomy([], closest)
 

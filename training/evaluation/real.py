@@ -40,9 +40,9 @@ class Models:
     held_out: dict[str, Path]  # by patient: a bundle whose ear models never met them
 
     def for_ears(self, case: Labelled, cohort: str) -> tuple[str, Path]:
-        if case.patient in self.held_out:
-            return cohort, self.held_out[case.patient]
-        return SEEN if case.patient in self.seen_by_ear else cohort, self.main
+        if case.key in self.held_out:
+            return cohort, self.held_out[case.key]
+        return SEEN if case.key in self.seen_by_ear else cohort, self.main
 
 
 def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelled]:
@@ -77,7 +77,7 @@ def labelled_trials(cases: dict[str, Labelled], models: Models) -> Iterator[Tria
     for name, case in cases.items():
         cohort, model = models.for_ears(case, SIMULATED_CASES if case.simulated else REAL)
         labels = {side: case.label(side) for side in SIDES}
-        subject = partial(_as_scanned, case, case.patient not in models.seen_by_head or cohort == SEEN)
+        subject = partial(_as_scanned, case, case.key not in models.seen_by_head or cohort == SEEN)
         yield Trial(cohort, name, case.patient, subject, labels, model)
 
 

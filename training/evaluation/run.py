@@ -5,21 +5,21 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from innerear.errors import InputError
 from innerear.models.bundle import MANIFEST, SHIPPED
 from innerear.results.folder import check_free
 from innerear.tables import write_table
 
+from ..bundles import EAR_STAGES, loaded_bundle, seen_by
 from ..labelled import find_cases
-from ..workers import in_parallel
+from ..workers import with_progress
 from .plots import draw_plots
 from .real import Models, altered_trials, apply_labels, labelled_trials, rotation_trials
 from .shapes import shape_trials
 from .simulated import simulated_trials
 from .tables import summarise
-from .trials import Row, Trial, loaded_bundle, observe
+from .trials import Row, Trial, observe
 
 SUMMARY = "evaluation.md"
 
@@ -41,8 +41,8 @@ def evaluate(
     export_runs: bool,
     device: str,
     jobs: int,
-) -> Path:
-    """The options are those of `innerear-train evaluate`. Returns the summary's path."""
+) -> None:
+    """The options are those of `innerear-train evaluate`."""
     check_free(out, overwrite, [SUMMARY])
     if split and not labels:
         raise InputError("--split needs --labels, whose `split` column names the splits.")
@@ -63,8 +63,8 @@ def evaluate(
         trials += rotation_trials(cases[rotations], model, bundle) if rotations else []
         trials += shape_trials(data, model) if shapes else []
     trials += simulated_trials(heads, ears, model)
-    write_evaluation(*run_trials(trials, device, max(jobs, 1), out / "runs" if export_runs else None), out)
-    return out / SUMMARY
+    write_evaluation(*run_trials(trials, device, jobs, out / "runs" if export_runs else None), out)
+    print(f"Written to {out / SUMMARY}")
 
 
 def _models(model: Path, work: Path | None, device: str) -> Models:
@@ -72,8 +72,8 @@ def _models(model: Path, work: Path | None, device: str) -> Models:
     if work and not folds:
         raise InputError(f"{work} holds no folds. Give the work folder of `innerear-train all`.")
     held_out = {patient: fold for fold in folds for patient in loaded_bundle(fold, device).training["left_out"]}
-    record = loaded_bundle(model, device).training
-    return Models(model, set(record["head_patients"]), set(record["ear_patients"]), held_out)
+    bundle = loaded_bundle(model, device)
+    return Models(model, seen_by(bundle, "head"), seen_by(bundle, *EAR_STAGES), held_out)
 
 
 def run_trials(
@@ -81,8 +81,8 @@ def run_trials(
 ) -> tuple[list[Row], list[Row]]:
     """The rows of the heads and of the ears. `runs` is a folder for the agents' positions and Q-values."""
     heads, ears = [], []
-    observations = in_parallel(partial(observe, device=device, keep_runs=bool(runs)), trials, jobs)
-    for trial, seen in zip(trials, tqdm(observations, "scans", len(trials), mininterval=5), strict=True):
+    observations = with_progress("scans", partial(observe, device=device, keep_runs=bool(runs)), trials, jobs)
+    for trial, seen in zip(trials, observations, strict=True):
         heads += [seen.head] if seen.head else []
         ears += seen.ears
         if runs and seen.runs:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +9,15 @@ import numpy as np
 
 from innerear import InputError, analyze
 from innerear.geometry import distances, present
-from innerear.landmarks import EAR, HEAD, SIDES, Side, from_named, temporal_bone_rows
-from innerear.models.bundle import Bundle, load_bundle
+from innerear.landmarks import EAR, HEAD, Side, from_named, located_sides
 from innerear.results.types import Ear, Result
 from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import head_pose
 from innerear.scan.read import Source
 from innerear.scan.volume import Volume
-from innerear.tensors import choose_device
 
-from .statistics import box_overlap, dice
+from ..bundles import loaded_bundle
+from ..overlap import box_overlap, dice
 
 ANGLES = ("yaw", "roll", "pitch")
 
@@ -68,21 +66,18 @@ def observe(trial: Trial, device: str, keep_runs: bool = False) -> Observation:
         about | {"side": s, "label": label} | _ear_row(result.ears[s], subject, s) for s, label in trial.labels.items()
     ]
     head = None if subject.head is None else about | _head_row(result, subject.head)
-    runs = {f"{side}_{name}": array for side in trial.labels for name, array in result.ears[side].runs.items()}
+    searches = {side: found.search for side in trial.labels if (found := result.ears[side].examination)}
+    runs = {
+        f"{side}_{name}": getattr(each, name) for side, each in searches.items() for name in ("positions", "q_values")
+    }
     return Observation(head, ears, runs if keep_runs else {})
 
 
-@cache
-def loaded_bundle(folder: Path, device: str) -> Bundle:
-    return load_bundle(folder, choose_device(device))
-
-
 def _head_row(result: Result, truth: np.ndarray) -> Row:
-    found = from_named(HEAD, result.head.landmarks if result.head else {})
+    found = from_named(HEAD, result.head_landmarks)
     row: Row = dict(zip(HEAD, distances(found, truth).tolist(), strict=True))
     row["missed"] = int((present(truth) & ~present(found)).sum())
-    sides = [side for side in SIDES if present(truth[temporal_bone_rows(side)]).all()]
-    if not sides:
+    if not (sides := located_sides(truth)):
         return row
     pose = head_pose(truth)
     row |= {name: abs(getattr(result.head, name) - getattr(pose, name)) for name in ANGLES if result.head}

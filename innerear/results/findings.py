@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Literal
 
 from ..errors import InputError
+from ..labyrinth.quantities import ABSENCES, QUANTITIES, Finding, Measurement, duct_length
 from ..landmarks import SIDES
-from ..results.types import Ear, Result
-from .quantities import ABSENCES, QUANTITIES, Finding, Measurement, duct_length
+from .types import Ear, Result
 
 DECISIVE_ERRORS = 2  # how many expected errors a value must lie past its limit
 LEAST_ASYMMETRY = 0.1  # of the larger side

@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+from shlex import split
+
+import pytest
+import torch
+from innerear_training.benchmark import run as benchmark
+from innerear_training.cli import main
+
+import innerear
+from innerear import pipeline
+from innerear.geometry import distances
+from innerear.landmarks import EAR, HEAD, from_named
+from innerear.models.bundle import Bundle
+from innerear.tensors import CPU, on_cpu_if_full
+
+GPU = torch.device("cuda")
+
+
+@pytest.mark.parametrize("words", ["CUDA out of memory.", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED"])
+def test_a_full_gpu_hands_over_to_the_cpu_and_says_so(case, monkeypatch, caplog, words):
+    def on(bundle, device):
+        if device == GPU:
+            raise RuntimeError(words)
+        return bundle
+
+    monkeypatch.setattr(pipeline, "choose_device", lambda name: GPU)
+    monkeypatch.setattr(Bundle, "on", on)
+    result = innerear.extract_rois(case.scan, side="left")
+    assert (result.device, result.ears["left"].status) == ("cpu", "located") and "Continuing on the CPU" in caplog.text
+
+
+@pytest.mark.parametrize(("device", "words"), [(GPU, "another fault"), (CPU, "out of memory")])
+def test_other_faults_are_not_tried_again(device, words):
+    calls = []
+
+    def fail(device):
+        calls.append(device)
+        raise RuntimeError(words)
+
+    with pytest.raises(RuntimeError):
+        on_cpu_if_full(fail, device)
+    assert calls == [device]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_the_gpu_finds_the_cpus_landmarks(case):
+    gpu, cpu = (innerear.analyze(case.scan, device=device) for device in ("cuda", "cpu"))
+    assert gpu.device == "cuda"
+    assert distances(*(from_named(HEAD, each.head.landmarks) for each in (gpu, cpu))).max() < 0.1
+    assert distances(*(from_named(EAR, each.ears["right"].landmarks) for each in (gpu, cpu))).max() < 0.1
+
+
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512_CORE"])
+def test_training_keeps_to_float32_with_the_bfloat16_instructions_switched_off(instructions):
+    code = "import torch, innerear_training.precision as p; assert not p.uses_bfloat16(torch.device('cpu'))"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}, check=True)
+
+
+def test_the_benchmark_reports_each_stage_and_front(monkeypatch, capsys):
+    monkeypatch.setitem(benchmark.BATCHES, "One ear", 1)
+    assert main(split("benchmark --scans ear --repeats 1 --no-trainers")) == 0
+    rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if ", s |" in line)
+    assert len(rows) == 12 and all(float(seconds) >= 0 for seconds in rows.values())

@@ -1,0 +1,101 @@
+"""The label check, the split by patient and the config file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from innerear_training.config import choose_recipe
+from innerear_training.label_check import check_labels
+from innerear_training.labelled import Labelled
+from innerear_training.patients import split_patients
+from innerear_training.predictions import Prediction
+
+from innerear import InputError
+from innerear.landmarks import HEAD, SIDES, mirrored_rows
+from innerear.models.bundle import load_bundle
+
+
+@pytest.fixture
+def labelled(case):
+    def make(name, patient=None, head=case.head, ears=case.ears, **changes):
+        findings = dict.fromkeys(SIDES, "unknown")
+        made = Labelled(Path(name), patient or name, False, findings, {}, head, ears, {}, head, ears, test_only=False)
+        return replace(made, **changes)
+
+    return make
+
+
+def remarks_on(cases, case, labelled, same_scan=False):
+    true = Prediction(points=labelled("true").points, shape=case.scan.voxels.shape, affine=case.scan.affine.tolist())
+    usable, remarks = check_labels(cases, [replace(true, voxels="" if same_scan else c.name) for c in cases], {})
+    return [each.name for each in usable], list(map(str, remarks))
+
+
+def moved(head, name, offset):
+    return head + np.outer(np.array(HEAD) == name, offset)
+
+
+def test_impossible_labels_leave_a_case_out(case, labelled):
+    cases = [
+        labelled("good"),
+        labelled("ears", ears={"right": case.ears["left"], "left": case.ears["right"]}),
+        labelled("head", head=case.head[mirrored_rows(HEAD)]),
+        labelled("outside", head=moved(case.head, "nasion", (0, -200, 0))),
+    ]
+    usable, remarks = remarks_on(cases, case, labelled)
+    assert usable == ["good"] and all("Left out" in remark for remark in remarks)
+    assert "lies at the left ear" in remarks[0] and "right_cochlear_apex" in remarks[1] and "nasion" in remarks[2]
+
+
+def test_a_stray_point_is_named_and_a_habit_of_all_annotators_is_not(case, labelled):
+    habit = moved(case.head, "nasion", (0, 0, 5))
+    cases = [labelled(name, head=habit) for name in "abc"] + [
+        labelled("d", head=moved(habit, "left_condyle", (6, 0, 0)))
+    ]
+    assert remarks_on(cases, case, labelled) == (list("abcd"), ["d: left_condyle is 6.0 mm from InnerEar's."])
+
+
+def test_one_scan_cannot_pass_for_two_patients(case, labelled):
+    usable, remarks = remarks_on([labelled("a"), labelled("b"), labelled("c", "A")], case, labelled, same_scan=True)
+    assert usable == ["a", "c"] and "the scan of a" in remarks[0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_patient_is_on_two_sides_and_none_that_the_old_bundle_met_is_held_out(labelled, seed):
+    cases = [labelled(str(n), f"p{each}") for n, each in enumerate(np.random.default_rng(seed).integers(20, size=50))]
+    seen = {case.key for case in cases[:8]}
+    split = split_patients(cases, seen, validate=True)
+    training, validation, held_out = ({case.key for case in group} for group in vars(split).values())
+    assert sum(map(len, vars(split).values())) == 50 and training and validation and held_out
+    assert not (training & validation or held_out & (training | validation | seen))
+
+
+def test_cases_marked_for_testing_are_the_ones_held_out(labelled):
+    cases = [*map(labelled, "abcdefgh"), labelled("z", test_only=True)]
+    assert split_patients(cases, (), validate=False).held_out == cases[-1:]
+    with pytest.raises(InputError, match="Label more patients"):
+        split_patients(cases[:2], (), validate=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[head", "not valid TOML"),
+        ("head.schedule.updats = 3", "head.schedule.updats is not a setting"),
+        ("head.schedule.updates = 2.5", "whole number"),
+        ("head.schedule.batch = 1", "2 or more"),
+        ("real_share = 1", "under 1"),
+        ("head = 3", "must be a table"),
+        ("head.team.patch = 20", "fine-tuning cannot"),
+        ("head.team.spacings = [1, 2, 3, 4]", "coarse to fine"),
+        ('[landmark_sets.a]\nlandmarks = ["x"]', "needs `frame`"),
+        ('[landmark_sets."../a"]\nframe = "ear"\nlandmarks = ["x"]', "lower-case"),
+        ('[landmark_sets.head]\nframe = "ear"\nlandmarks = ["x"]', "InnerEar uses"),
+        ('[landmark_sets.a]\nframe = "ear"\nlandmarks = ["x", "x"]', "each given once"),
+    ],
+)
+def test_a_faulty_config_is_refused_by_name(tmp_path, text, words):
+    (tmp_path / "config.toml").write_text(text)
+    with pytest.raises(InputError, match=words):
+        choose_recipe("fine-tune", tmp_path / "config.toml", load_bundle())

@@ -1,0 +1,1 @@
+"""Times InnerEar beside the papers' configuration."""

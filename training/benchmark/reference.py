@@ -1,0 +1,54 @@
+"""What the papers' configuration costs here, run as their code runs it: in float32, one search at a time.
+
+Only the network is timed, without the patches, so these figures flatter it.
+"""
+
+import timeit
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+
+from innerear.agents.network import QNetwork, Team
+from innerear.landmarks import EAR_SETS
+
+from ..presets import REFERENCE
+
+STEPS = 46  # of a search, as counted in that code
+HEAD_RUNS, EAR_RUNS = 3, 5
+
+
+def search_seconds(device: torch.device) -> float:
+    """For one head: its landmarks, and set B of both ears."""
+    ear = replace(REFERENCE.ear.team, landmarks=EAR_SETS["set_b"])
+    with torch.no_grad():
+        head_step, ear_step = (
+            _seconds(_rating(team, 1, device, training=False)) for team in (REFERENCE.head.team, ear)
+        )
+    return STEPS * (HEAD_RUNS * head_step + 2 * EAR_RUNS * ear_step)
+
+
+def states_per_second(device: torch.device, teams: int = 4) -> float:
+    """A state costs one pass forward and back, and one through the target network."""
+    rate = _rating(REFERENCE.head.team, teams, device, training=True)
+
+    def update() -> torch.Tensor:
+        with torch.no_grad():
+            target = rate()
+        loss = (rate() - target).square().mean()
+        loss.backward()
+        return loss
+
+    return teams * len(REFERENCE.head.team.landmarks) / _seconds(update)
+
+
+def _rating(team: Team, teams: int, device: torch.device, training: bool) -> Callable[[], torch.Tensor]:
+    network, count = QNetwork(team).to(device).train(training), teams * len(team.landmarks)
+    patches = torch.rand(count, team.frames, *[team.patch] * 3, device=device)
+    scales = torch.zeros(count, dtype=torch.long, device=device)
+    return lambda: network.q_values(*network.rate(network.encode(patches, scales).unflatten(0, (teams, -1))))
+
+
+def _seconds(work: Callable[[], torch.Tensor]) -> float:
+    """Reading a value waits for a GPU."""
+    return min(timeit.repeat(lambda: work().sum().item(), number=1, repeat=4))

@@ -1,0 +1,103 @@
+"""Times a few updates of each trainer, and from those reckons how long a whole preset takes."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from innerear.models.bundle import SHIPPED, load_bundle
+
+from ..build import FOLDS, Build
+from ..checkpoints import Schedule, learning_curve
+from ..datasets import Draw, Split, any_ear, head_case, normal_ear
+from ..dqn import EXPLORE_EVERY
+from ..examiner import Examiner
+from ..limits import limit_jobs
+from ..patients import Patients
+from ..presets import SKIPPED
+from ..recipe import Recipe, SegmenterRecipe
+from .scans import SEED
+
+
+@dataclass(frozen=True)
+class Pace:
+    unit: str
+    per_second: float
+    minutes: float  # for the preset's whole stage
+
+
+def time_trainers(recipe: Recipe, folder: Path, device: torch.device) -> dict[str, Pace]:
+    build = Build(_brief(recipe), load_bundle(), Patients(), folder, device)
+
+    def pace(stage: str, unit: str, each: int, schedule: Schedule, tunings: list[Schedule]) -> Pace:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            getattr(build, stage)()
+        rate = schedule.batch / learning_curve(folder / f"{stage}.pt")[-1].seconds
+        return Pace(unit, each * rate, sum(s.updates * s.batch for s in (schedule, *tunings)) / rate / 60)
+
+    head, ear, folds = recipe.head, recipe.ear, 1 + FOLDS
+    return {
+        "Head agents": pace("head", "states", len(head.team.landmarks), head.schedule, []),
+        "Ear agents": pace("ear", "states", len(ear.team.landmarks), ear.schedule, [recipe.ear_tuning] * folds),
+        "Autoencoder": pace("autoencoder", "ears", 1, recipe.autoencoder, [recipe.autoencoder_tuning] * folds),
+        "Segmenter": pace("labyrinth", "ears", 1, recipe.labyrinth.schedule, [recipe.labyrinth_tuning.schedule]),
+        "Making their scans": _making(recipe),
+        "Calibration and limits": _calibrating(recipe, device),
+    }
+
+
+def _brief(recipe: Recipe) -> Recipe:
+    """Two stretches of updates with the preset's batches; the first warms up."""
+
+    def brief(schedule: Schedule, updates: int) -> Schedule:
+        return replace(schedule, updates=2 * updates, validate_every=updates)
+
+    few, one = Split(SEED, 3), Split(SEED, 1)
+    return replace(
+        recipe,
+        head=replace(recipe.head, training=few, validation=one, schedule=brief(recipe.head.schedule, EXPLORE_EVERY)),
+        ear=replace(recipe.ear, training=few, validation=one, schedule=brief(recipe.ear.schedule, EXPLORE_EVERY)),
+        autoencoder=brief(recipe.autoencoder, 6),
+        labyrinth=SegmenterRecipe(few, one, brief(recipe.labyrinth.schedule, 6)),
+        ear_tuning=SKIPPED,
+        autoencoder_tuning=SKIPPED,
+        labyrinth_tuning=SegmenterRecipe(one, one, SKIPPED),
+    )
+
+
+def _making(recipe: Recipe) -> Pace:
+    """The ear agents and the autoencoder each make their own."""
+    counts: dict[Callable[[Draw], Any], int] = {
+        head_case: _people(recipe.head.training),
+        normal_ear: 2 * 2 * _people(recipe.ear.training),
+        any_ear: 2 * (_people(recipe.labyrinth.training) + _people(recipe.labyrinth_tuning.training)),
+    }
+    draws = [Draw(SEED + n) for n in range(8)]
+    seconds = sum(count * _seconds_each(make, draws) for make, count in counts.items())
+    return Pace("scans", sum(counts.values()) / seconds, seconds / 60)
+
+
+def _calibrating(recipe: Recipe, device: torch.device) -> Pace:
+    jobs = limit_jobs(recipe.limits)
+    seconds = _seconds_each(Examiner(SHIPPED, device.type), jobs[:: max(1, len(jobs) // 11)])
+    return Pace("ears", 1 / seconds, (len(jobs) + 2 * _people(recipe.calibration)) * seconds / 60)
+
+
+def _people(split: Split) -> int:
+    return split.simulated + split.real
+
+
+def _seconds_each(function: Callable[[Any], Any], inputs: list[Any]) -> float:
+    """Timed on one thread, and shared among the cores as `--jobs` would."""
+    threads, began = torch.get_num_threads(), time.perf_counter()
+    torch.set_num_threads(1)
+    for each in inputs:
+        function(each)
+    torch.set_num_threads(threads)
+    return (time.perf_counter() - began) / len(inputs) / (os.cpu_count() or 1)
