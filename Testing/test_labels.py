@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from innerear_training.config import choose_recipe
 from innerear_training.label_check import check_labels
-from innerear_training.labelled import Labelled
+from innerear_training.labelled import Labelled, read_case
 from innerear_training.patients import split_patients
 from innerear_training.predictions import Prediction
 
@@ -99,3 +99,11 @@ def test_a_faulty_config_is_refused_by_name(tmp_path, text, words):
     (tmp_path / "config.toml").write_text(text)
     with pytest.raises(InputError, match=words):
         choose_recipe("fine-tune", tmp_path / "config.toml", load_bundle())
+
+
+def test_a_case_description_is_read_in_any_letter_case_and_a_misspelling_is_named(tmp_path):
+    (tmp_path / "case.json").write_text('{"split": " Test", "ears": {"left": "NORMAL"}}')
+    assert read_case(tmp_path).test_only and read_case(tmp_path).findings["left"] == "normal"
+    (tmp_path / "case.json").write_text('{"points": {"head": {"nasion": "predictd"}}}')
+    with pytest.raises(InputError, match="'predictd' is not one of"):
+        read_case(tmp_path)

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,7 +24,7 @@ from innerear.models.bundle import Bundle
 from innerear.tensors import Network, on_device
 
 from . import own_sets
-from .agents import LoadedEar, ear_validation, head_example, head_validation
+from .agents import LoadedEar, Validation, ear_validation, head_example, head_validation
 from .autoencoder import AutoencoderTrainer, Placed, place_cube
 from .checkpoints import Schedule, Trainer, finished, load_best, train
 from .datasets import Draw, EarCase, any_ear, any_or_filled_ear, head_case, normal_ear, normal_shapes
@@ -33,7 +32,7 @@ from .dqn import DqnTrainer
 from .environment import Environment, Example
 from .labelled import Labelled
 from .patients import Patients
-from .recipe import Recipe, SegmenterRecipe
+from .recipe import AgentRecipe, Recipe, SegmenterRecipe, SetRecipe
 from .segmenter import OutlinedEar, SegmenterTrainer
 from .workers import Supply, in_parallel
 
@@ -42,9 +41,9 @@ TUNED = "tuned"  # the fold that leaves out nobody
 # What of a case each stage learns from.
 LEARNS_FROM: dict[str, Callable[[Labelled], Sequence]] = {
     "head": lambda case: list(case.points["head"]),
-    "ear": attrgetter("labelled_normal_ears"),
-    "autoencoder": attrgetter("normal_ears"),
-    "labyrinth": attrgetter("outlined_ears"),
+    "ear": lambda case: case.labelled_normal_ears,
+    "autoencoder": lambda case: case.normal_ears,
+    "labyrinth": lambda case: case.outlined_ears,
 }
 
 Item = TypeVar("Item")
@@ -63,18 +62,13 @@ class Build:
         recipe, checkpoint = self.recipe.head, self.checkpoints / "head.pt"
         network = self._first(self.old.head, lambda: QNetwork(recipe.team))
         if not finished(checkpoint, recipe.schedule):
-            training, validation = (
-                split.heads(list(filter(LEARNS_FROM["head"], cases)))
-                for split, cases in [
-                    (recipe.training, self.patients.training),
-                    (recipe.validation, self.patients.validation),
-                ]
-            )
-            unseen, made = self._make(head_case, validation, training)
+            cases = self.patients.only(LEARNS_FROM["head"])
+            draws = recipe.training.heads(cases.training)
+            unseen, made = self._make(head_case, recipe.validation.heads(cases.validation), draws)
             examples = (head_example(case, _labelled(draw), recipe.team, self.device) for draw, case in made)
-            supply, validate = Supply(examples, len(training)), head_validation([(c, _labelled(d)) for d, c in unseen])
-            environment = Environment(recipe.team, supply.ready, recipe.variety)
-            trainer = DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, validate)
+            supply = Supply(examples, len(draws))
+            validate = head_validation([(case, _labelled(draw)) for draw, case in unseen])
+            trainer = _dqn(network, recipe, supply.ready, recipe.schedule, validate)
             train(trainer, recipe.schedule, checkpoint, supply)
         return load_best(network, checkpoint)
 
@@ -83,15 +77,13 @@ class Build:
         recipe = self.recipe.ear
 
         def trainer(network: QNetwork, ears: Sequence[Example], unseen: list[LoadedEar], schedule: Schedule) -> Trainer:
-            dqn = recipe.dqn if schedule is recipe.schedule else replace(recipe.dqn, exploration=1)
-            environment = Environment(recipe.team, ears, recipe.variety)
-            return DqnTrainer(network, environment, dqn, schedule.batch, ear_validation(unseen, self.homes))
+            # Agents that are tuned have learned to walk, and need not begin at random.
+            own = recipe if schedule is recipe.schedule else replace(recipe, dqn=replace(recipe.dqn, exploration=1))
+            return _dqn(network, own, ears, schedule, ear_validation(unseen, self.homes))
 
         network = self._first(self.old.ear.agents, lambda: QNetwork(recipe.team))
-        schedules = recipe.schedule, self.recipe.ear_tuning
-        return self._learn_normal(
-            "ear", network, recipe.team.spacings, trainer, lambda e: e.example(self.homes), *schedules
-        )
+        example, schedules = partial(LoadedEar.example, homes=self.homes), (recipe.schedule, self.recipe.ear_tuning)
+        return self._learn_normal("ear", network, recipe.team.spacings, trainer, example, *schedules)
 
     def autoencoder(self) -> dict[str, Autoencoder]:
         design = self.recipe.autoencoder_design
@@ -131,12 +123,7 @@ class Build:
         if not finished(checkpoint, recipe.schedule):
             validate = ear_validation(load("validation", self.patients.validation), homes)
             examples = [each.example(homes) for each in load("training", self.patients.training)]
-            environment = Environment(recipe.team, examples, recipe.variety)
-            train(
-                DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, validate),
-                recipe.schedule,
-                checkpoint,
-            )
+            train(_dqn(network, recipe, examples, recipe.schedule, validate), recipe.schedule, checkpoint)
         return LandmarkSet(load_best(network, checkpoint), recipe.frame, homes)
 
     @cached_property
@@ -160,10 +147,9 @@ class Build:
     ) -> Segmenter:
         checkpoint = self.checkpoints / f"{name}.pt"
         if not finished(checkpoint, recipe.schedule):
-            training = recipe.training.ears(self.patients.training, LEARNS_FROM["labyrinth"])
-            unseen, made = self._make(
-                make, recipe.validation.ears(self.patients.validation, LEARNS_FROM["labyrinth"]), training
-            )
+            outlined_ears = LEARNS_FROM["labyrinth"]
+            training = recipe.training.ears(self.patients.training, outlined_ears)
+            unseen, made = self._make(make, recipe.validation.ears(self.patients.validation, outlined_ears), training)
             supply = Supply((OutlinedEar.of(ear, self.device) for _, ear in made), len(training))
             outlined = [OutlinedEar.of(ear, self.device) for _, ear in unseen]
             trainer = SegmenterTrainer(network, supply.ready, outlined, recipe.schedule.batch, frozen)
@@ -221,6 +207,16 @@ class Build:
     def _first(self, old: Network | None, new: Callable[[], Network]) -> Network:
         torch.manual_seed(0)
         return on_device(deepcopy(old) if old is not None and self.recipe.fine_tunes else new(), self.device)
+
+
+def _dqn(
+    network: QNetwork,
+    recipe: AgentRecipe | SetRecipe,
+    examples: Sequence[Example],
+    schedule: Schedule,
+    validate: Validation,
+) -> Trainer:
+    return DqnTrainer(network, Environment(recipe.team, examples, recipe.variety), recipe.dqn, schedule.batch, validate)
 
 
 def _labelled(draw: Draw) -> np.ndarray:

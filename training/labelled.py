@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from innerear.geometry import present
 from innerear.labyrinth.outline import LABYRINTH
 from innerear.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, to_named
 from innerear.results.markups import read_points
-from innerear.results.training_case import DESCRIPTION
+from innerear.results.review import State
+from innerear.results.training_case import DESCRIPTION, FINDINGS
 from innerear.scan.images import read_image
 from innerear.scan.read import read_scan
 from innerear.scan.series import files_under
@@ -130,7 +132,9 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> Labelled:
 
     def labels(group: str, names: tuple[str, ...]) -> np.ndarray:
         states = described.get("points", {}).get(group, {})
-        unchecked = [states.get(name) in ("predicted", "not_visible") for name in names]
+        unchecked = [
+            _one_of(states.get(name, "confirmed"), get_args(State)) in ("predicted", "not_visible") for name in names
+        ]
         return np.where(np.array(unchecked)[:, None], np.nan, points(group, names))
 
     try:
@@ -139,17 +143,26 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> Labelled:
             folder,
             str(described.get("patient", folder.name)).strip(),
             described.get("labelled_by") == "simulator",
-            {side: described.get("ears", {}).get(side, "unknown") for side in SIDES},
+            {side: _one_of(described.get("ears", {}).get(side, "unknown"), FINDINGS) for side in SIDES},
             dict(described.get("malformations", {})),
             labels("head", HEAD),
             {side: labels(side, EAR) for side in SIDES},
             {name: to_named(names, labels(name, names)) for name, names in (sets or {}).items()},
             points("head", HEAD),
             {side: points(side, EAR) for side in SIDES},
-            described.get("split") == "test",
+            _one_of(described.get("split", "any"), ("any", "test")) == "test",
         )
     except (ValueError, AttributeError, TypeError) as error:
-        raise InputError(f"{folder / DESCRIPTION} does not describe a case. Save the case again.") from error
+        raise InputError(
+            f"{folder / DESCRIPTION} does not describe a case: {error}. Mend it, or save it again."
+        ) from error
+
+
+def _one_of(value: object, words: tuple[str, ...]) -> str:
+    """A misspelt word must not let a predicted point, or a test case, train."""
+    if (word := str(value).strip().lower()) not in words:
+        raise ValueError(f"{value!r} is not one of {', '.join(words)}")
+    return word
 
 
 @lru_cache(maxsize=4)

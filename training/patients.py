@@ -1,6 +1,6 @@
 """Splits the labelled cases by patient."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from innerear.errors import InputError
@@ -15,6 +15,9 @@ class Patients:
     training: Sequence[Labelled] = ()
     validation: Sequence[Labelled] = ()  # choose the checkpoints
     held_out: Sequence[Labelled] = ()  # only compare the new bundle with the old
+
+    def only(self, wanted: Callable[[Labelled], object]) -> "Patients":
+        return Patients(*(list(filter(wanted, cases)) for cases in (self.training, self.validation, self.held_out)))
 
     def __str__(self) -> str:
         groups = {"Training": self.training, "Validation": self.validation, "Held out": self.held_out}

@@ -115,7 +115,7 @@ def _stages(asked: str, recipe: Recipe, patients: Patients) -> list[str]:
     lacking = {
         stage: f"No training case has {NEEDS[stage]}"
         for stage in wanted
-        if recipe.fine_tunes and not any(map(LEARNS_FROM[stage], patients.training))
+        if recipe.fine_tunes and not patients.only(LEARNS_FROM[stage]).training
     }
     if wanted and len(lacking) == len(wanted) and not (asked == "all" and recipe.landmark_sets):
         raise InputError(f"{lacking[wanted[0]]}. Label more, or leave that model as it is.")

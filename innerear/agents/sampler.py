@@ -29,7 +29,7 @@ class Level:
     """
 
     picture: torch.Tensor  # (1, 2, rows, columns)
-    last: torch.Tensor  # the highest i, j and k, with the border
+    size: torch.Tensor  # voxels along i, j and k, with the border
     to_index: torch.Tensor  # 3 x 4, from LPS
 
     @classmethod
@@ -38,8 +38,7 @@ class Level:
         depth, height, width = padded.shape
         picture = padded.as_strided((1, 2, (depth - 1) * height, width), (0, height * width, width, 1))
         to_index = affine_of(np.eye(3), 1) @ np.linalg.inv(affine)
-        last = width - 1, height - 1, depth - 1
-        return cls(picture, to_tensor(last, voxels.device), to_tensor(to_index[:3], voxels.device))
+        return cls(picture, to_tensor((width, height, depth), voxels.device), to_tensor(to_index[:3], voxels.device))
 
 
 Pyramid = dict[float, Level]
@@ -67,14 +66,14 @@ def sample(
         placements = to_index[..., :3] @ torch.cat([steps, centres[..., None]], dim=-1)
         placements[..., 3] += to_index[..., 3]
         indices = _lattice(placements.transpose(1, 2).contiguous(), shape)
-        grids, heights = _in_picture(indices, torch.stack([level.last for level in levels]), mode)
+        grids, heights = _in_picture(indices, torch.stack([level.size for level in levels]), mode)
         # torch's CPU kernel shares only the batch axis among threads, so each plane is an item of the batch.
         grids = grids.view(len(levels), 2, -1, *shape[1:]).movedim(1, -1)
         blocks = heights.view(grids.shape[:-1])
         for level, grid, block in zip(levels, grids, blocks, strict=True):
-            pairs = functional.grid_sample(
-                level.picture.float().expand(len(grid), -1, -1, -1), grid, mode, "zeros", True
-            )
+            pictures = level.picture.float().expand(len(grid), -1, -1, -1)
+            # With align_corners, CUDA would hand over to cuDNN, which copies the picture for each item.
+            pairs = functional.grid_sample(pictures, grid, mode, align_corners=False)
             block.copy_(torch.lerp(pairs[:, 0], pairs[:, 1], block))
     return blocks.unflatten(1, (-1, shape[0]))
 
@@ -87,13 +86,14 @@ def _lattice(placements: torch.Tensor, shape: Shape) -> torch.Tensor:
     return (plane[..., None, :] + along_z * z[:, None]).flatten(-2)
 
 
-def _in_picture(indices: torch.Tensor, last: torch.Tensor, mode: str) -> tuple[torch.Tensor, torch.Tensor]:
+def _in_picture(indices: torch.Tensor, sizes: torch.Tensor, mode: str) -> tuple[torch.Tensor, torch.Tensor]:
     """Overwrites indices (levels, 3, n, samples) with places in the picture, -1 to 1, and heights above that slice."""
     i, j, k = (indices.round_() if mode == "nearest" else indices).unbind(1)
-    last_i, last_j, last_k = last[..., None, None].unbind(1)
-    below = k.clamp_(min=0).clamp_(max=last_k).floor().clamp_(max=last_k - 1)
-    i.mul_(2 / last_i).sub_(1)
-    j.clamp_(min=0).clamp_(max=last_j).addcmul_(below, last_j + 1).mul_(2 / (last_k * (last_j + 1) - 1)).sub_(1)
+    width, height, depth = sizes[..., None, None].unbind(1)
+    below = k.clamp_(min=0).clamp_(max=depth - 1).floor().clamp_(max=depth - 2)
+    rows = height * (depth - 1)
+    i.mul_(2 / width).add_(1 / width - 1)
+    j.clamp_(min=0).clamp_(max=height - 1).addcmul_(below, height).mul_(2 / rows).add_(1 / rows - 1)
     return indices[:, :2], k.sub_(below)
 
 
