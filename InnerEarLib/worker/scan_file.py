@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from innerear.scan.volume import Slices, Volume
 
-NAME = "scan.npz"
+# Apart, since the checksum of an .npz would keep Slicer waiting.
+VOXELS, GEOMETRY = "voxels.npy", "geometry.npz"
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,17 @@ def _stretch(knots: int, count: int) -> np.ndarray:
 def write(folder: Path, volume: Volume, warp: Warp | None = None) -> None:
     """With a warp, the volume's affine and slices are those of the warped voxels."""
     extras = (vars(volume.slices) if volume.slices else {}) | (vars(warp) if warp else {})
-    np.savez(folder / NAME, voxels=volume.voxels, affine=volume.affine, **extras)
+    np.save(folder / VOXELS, volume.voxels)
+    np.savez(folder / GEOMETRY, affine=volume.affine, **extras)
 
 
 def take(folder: Path) -> Volume:
-    """Removes the file, so that a patient's scan lies there no longer than it must."""
-    with np.load(folder / NAME) as file:
+    """Removes the voxels, so that a patient's scan lies there no longer than it must."""
+    with np.load(folder / GEOMETRY) as file:
         stored = dict(file)
-    (folder / NAME).unlink()
-    voxels = Warp(stored["shape"], stored["sources"]).apply(stored["voxels"]) if "shape" in stored else stored["voxels"]
+    voxels = np.load(folder / VOXELS)
+    (folder / VOXELS).unlink()
+    if "shape" in stored:
+        voxels = Warp(stored["shape"], stored["sources"]).apply(voxels)
     slices = Slices(stored["normal"], stored["positions"], stored["thicknesses"]) if "normal" in stored else None
     return Volume(voxels, stored["affine"], slices)

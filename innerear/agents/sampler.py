@@ -15,7 +15,7 @@ from ..tensors import CPU, to_tensor
 # Samples count thousands of HU above air: 0 is air or outside the field, 1 is water.
 WATER = 1.0
 DENSEST_BONE = 3.4
-SLAB_VOXELS = 2**22  # converted to floating point at a time
+SLAB_VOXELS = 2**21  # converted to floating point at a time
 
 Shape = tuple[int, int, int]  # z, y, x
 
@@ -106,11 +106,17 @@ def sample_blocks(
 
 
 def _first_level(voxels: np.ndarray, factors: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Slab by slab, so that a large scan never has a floating-point copy."""
-    planes = int(factors[2]) * max(1, SLAB_VOXELS // (voxels[0].size * int(factors[2])))
-    slabs = (to_tensor(voxels[z : z + planes], device, voxels.dtype) for z in range(0, len(voxels), planes))
-    scaled = (slab.float().sub_(AIR).div_(1000).clamp_(0, DENSEST_BONE)[None, None] for slab in slabs)
-    return torch.cat([_pooled(slab, factors) for slab in scaled], dim=2)
+    """Slab by slab through one buffer, so that a large scan never has a floating-point copy."""
+    pooled_planes = max(1, SLAB_VOXELS // (voxels[0].size * int(factors[2])))
+    planes = pooled_planes * int(factors[2])
+    level = torch.empty(1, 1, *np.ceil(voxels.shape / factors[::-1]).astype(int).tolist(), device=device)
+    buffer = np.empty((min(planes, len(voxels)), *voxels.shape[1:]), dtype=np.float32)
+    for first, part in zip(range(0, len(voxels), planes), level.split(pooled_planes, dim=2), strict=True):
+        slab = buffer[: len(voxels) - first]
+        slab[:] = voxels[first : first + planes]
+        scaled = torch.from_dlpack(slab).to(device).sub_(AIR).div_(1000).clamp_(0, DENSEST_BONE)
+        part.copy_(_pooled(scaled[None, None], factors))
+    return level
 
 
 def _pooled(voxels: torch.Tensor, factors: np.ndarray) -> torch.Tensor:
