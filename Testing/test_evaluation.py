@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from innerear_training.cli import main
 from innerear_training.evaluation.real import apply_labels
-from innerear_training.evaluation.statistics import box_overlap, separation
+from innerear_training.evaluation.statistics import separation
 from innerear_training.evaluation.tables import summarise
+from innerear_training.overlap import box_overlap
 
 from innerear import InputError
 from innerear.geometry import rotation

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from innerear_training.evaluation.simulated import true_labyrinth
-from innerear_training.evaluation.statistics import dice
+from innerear_training.overlap import dice
 
 import innerear
 from innerear.anomaly.examination import labyrinth_frame
