@@ -12,8 +12,13 @@ START_SCATTER = 1.5  # mm
 
 
 def find_ear(
-    network: QNetwork, pyramid: Pyramid, frame: np.ndarray, homes: np.ndarray, rng: np.random.Generator
+    network: QNetwork,
+    pyramid: Pyramid,
+    frame: np.ndarray,
+    homes: np.ndarray,
+    rng: np.random.Generator,
+    refined: int = 1,
 ) -> Search:
     """`homes` are the landmarks' usual places in the ear's `frame`."""
     starts = transform(frame, homes + rng.normal(scale=START_SCATTER, size=(RUNS, *homes.shape)))
-    return search(network, pyramid, starts, np.tile(frame[:3, :3], (RUNS, 1, 1)))
+    return search(network, pyramid, starts, np.tile(frame[:3, :3], (RUNS, 1, 1)), refined=refined)

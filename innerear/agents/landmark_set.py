@@ -35,10 +35,11 @@ class LandmarkSet:
         located: NamedPoints = {}
         for side, frame in set_frames(self.frame, head).items():
             pyramid = set_pyramid(scan, transform(frame, self.homes), team, self.agents.device)
-            found = find_ear(self.agents, pyramid, frame, self.homes, np.random.default_rng(seed))
+            found = find_ear(self.agents, pyramid, frame, self.homes, np.random.default_rng(seed), refined=2)
             points = np.median(found.positions, axis=0)
             agree = np.median(distances(found.positions, points), axis=0) < MOST_SPREAD * team.spacings[-1]
-            sure = agree & (np.median(found.doubts[-1], axis=0) < MOST_DOUBT) & scan.contains(points)
+            # On a smooth surface the finest patch shows too little to be sure of, so either scale may vouch.
+            sure = agree & (np.median(found.doubts, axis=1).min(axis=0) < MOST_DOUBT) & scan.contains(points)
             located |= to_named(set_labels(team.landmarks, side), np.where(sure[:, None], points, np.nan))
         return located
 
