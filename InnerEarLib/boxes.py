@@ -3,8 +3,8 @@
 import numpy as np
 import slicer
 
-from innerear.geometry import affine_of, present
-from innerear.landmarks import SIDES, Side, temporal_bone_rows
+from innerear.geometry import affine_of
+from innerear.landmarks import SIDES, Side, located_sides
 from innerear.roi.boxes import Box, ear_boxes
 from innerear.roi.pose import Pose, head_pose
 
@@ -18,7 +18,7 @@ KEYS = {(side, size): f"{parts.BOX}{side}/{size}" for side in SIDES for size in 
 def pose(scan: parts.Scan | None) -> Pose | None:
     """None until one ear has its four points."""
     points = landmarks.head_points(scan)
-    return head_pose(points) if _complete_sides(points) else None
+    return head_pose(points) if located_sides(points) else None
 
 
 def head_axes(scan: parts.Scan) -> np.ndarray:
@@ -27,7 +27,7 @@ def head_axes(scan: parts.Scan) -> np.ndarray:
 
 def by_side(scan: parts.Scan | None) -> dict[Side, dict[str, Box]]:
     points = landmarks.head_points(scan)
-    return {side: ear_boxes(points, head_pose(points), side) for side in _complete_sides(points)}
+    return {side: ear_boxes(points, head_pose(points), side) for side in located_sides(points)}
 
 
 def redraw(scan: parts.Scan) -> None:
@@ -37,10 +37,6 @@ def redraw(scan: parts.Scan) -> None:
             _draw(nodes.get(key) or _add_node(scan, side, size), boxes[side][size])
         elif key in nodes:
             parts.remove(nodes[key])
-
-
-def _complete_sides(points: np.ndarray) -> list[Side]:
-    return [side for side in SIDES if present(points[temporal_bone_rows(side)]).all()]
 
 
 def _add_node(scan: parts.Scan, side: Side, size: str) -> parts.Node:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 ENGINE = Path(__file__).parents[1] / "innerear"
 # The order of docs/architecture.md. Each imports only from those before it.
-BASICS = "errors startup progress geometry landmarks definitions structures tables tensors workers"
+BASICS = "errors drafts startup progress geometry landmarks definitions structures tables tensors workers"
 STEPS = "scan roi agents anomaly labyrinth models results simulate"
 LAYERS = f"{BASICS} {STEPS} choice assessment pipeline cohort batch __init__ cli __main__".split()
 

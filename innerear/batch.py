@@ -235,7 +235,7 @@ def _analyze(job: _Job) -> Result | str:
     scan, settings = job.scan, job.settings
     try:
         return analyze(
-            _files(scan) if scan.dicom else scan.path,
+            scan.source,
             side=scan.side,
             series=scan.series,
             landmarks=scan.landmarks,

@@ -37,6 +37,11 @@ class Scan:
     landmarks: Path | None = None
 
     @property
+    def source(self) -> Path | list[Path]:
+        """What `analyze` takes."""
+        return [*map(Path, self.dicom)] or self.path
+
+    @property
     def key(self) -> str:
         """Tells this scan from all others, without showing where it lies."""
         return digest(str(self.path), self.study, self.series, self.side)

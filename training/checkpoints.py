@@ -12,6 +12,7 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from innerear.drafts import drafting
 from innerear.errors import InputError
 from innerear.tensors import Network
 
@@ -133,7 +134,5 @@ def _load(checkpoint: Path) -> dict[str, Any]:
 
 
 def _save(run: dict[str, Any], checkpoint: Path) -> None:
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = checkpoint.with_suffix(".unfinished")
-    torch.save(run, unfinished)
-    unfinished.replace(checkpoint)
+    with drafting(checkpoint.parent, [checkpoint.name]) as draft:
+        torch.save(run, draft / checkpoint.name)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from innerear.anomaly.calibration import Calibration
+from innerear.drafts import UNFINISHED
 from innerear.models.bundle import Bundle, save_bundle
 from innerear.tensors import CPU
 
@@ -91,7 +92,7 @@ def _calibration_jobs(build: Build, stages: Sequence[str]) -> list[Job]:
 
 def _examined(build: Build, bundles: dict[str, Bundle], jobs: list[Job]) -> tuple[list[NormalEar], list[Examined]]:
     """Those jobs' ears, and the ears for the limits; each by the networks as a saved bundle gives them back."""
-    with tempfile.TemporaryDirectory(prefix=".unfinished", dir=build.checkpoints) as drafts:
+    with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=build.checkpoints) as drafts:
         for fold, bundle in bundles.items():
             save_bundle(bundle, Path(drafts, fold))
         folds = {patient: Path(drafts, fold) for fold in bundles for patient in build.folds[fold]}

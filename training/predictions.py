@@ -11,6 +11,7 @@ import numpy as np
 
 from innerear import InputError, analyze
 from innerear.cohort import digest
+from innerear.drafts import drafting
 from innerear.landmarks import NamedPoints, Side
 from innerear.scan.volume import Volume
 
@@ -51,10 +52,8 @@ def _store(task: tuple[Labelled, Path], model: Path, device: str) -> None:
         prediction = _predict(case, model, device)
     except InputError as error:
         prediction = Prediction(refusal=str(error))
-    file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = file.with_suffix(".unfinished")
-    unfinished.write_text(json.dumps(asdict(prediction)), encoding="utf-8")
-    unfinished.replace(file)
+    with drafting(file.parent, [file.name]) as draft:
+        (draft / file.name).write_text(json.dumps(asdict(prediction)), encoding="utf-8")
 
 
 def _predict(case: Labelled, model: Path, device: str) -> Prediction:
@@ -64,7 +63,7 @@ def _predict(case: Labelled, model: Path, device: str) -> Prediction:
     return Prediction(
         points={"head": result.head_landmarks, **{side: ear.landmarks for side, ear in ears}, **result.landmark_sets},
         verdicts={side: ear.verdict for side, ear in ears},
-        findings={side: [each["text"] for each in ear.findings if each["decisive"]] for side, ear in ears},
+        findings={side: ear.decisive_findings for side, ear in ears},
         dice={
             side: dice(Volume.from_image(ear.images["labyrinth.seg"]), outline)
             for side, ear in ears

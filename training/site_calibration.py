@@ -98,15 +98,14 @@ def _examine(normal: _NormalScan, model: Path, device: str) -> tuple[list[Normal
     """The usable ears, and why the others are not."""
     scan, bundle = normal.scan, loaded_bundle(model, device)
     try:
-        source = [*map(Path, scan.dicom)] or scan.path
-        result = analyze(source, series=scan.series, landmarks=scan.landmarks, model=bundle, progress=None)
+        result = analyze(scan.source, series=scan.series, landmarks=scan.landmarks, model=bundle, progress=None)
     except InputError as error:
         return [], [f"{scan.path}: Left out. {error}"]
     ears, remarks = [], []
     for side in normal.sides:
         ear = result.ears[side]
         # One malformed ear among the normal ones would raise the threshold above all like it.
-        if findings := [finding["text"] for finding in ear.findings if finding["decisive"]]:
+        if findings := ear.decisive_findings:
             remarks.append(f"{scan.path}, {side} ear: Left out. It does not look normal: {'; '.join(findings)}.")
         elif ear.examination and ear.resolution:
             ears.append(NormalEar(ear.examination, ear.resolution, normal.patient))

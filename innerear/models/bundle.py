@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,6 +17,7 @@ from ..anomaly.autoencoder import Autoencoder, Design
 from ..anomaly.calibration import SIGNALS, Calibration, NormalRange
 from ..anomaly.examination import SCORED, EarModels
 from ..anomaly.shape_model import ShapeModel
+from ..drafts import drafting
 from ..errors import InputError
 from ..labyrinth.segmenter import Segmenter
 from ..tensors import CPU, Network, on_device, to_array, to_tensor
@@ -59,11 +59,8 @@ class Bundle:
 def save_bundle(bundle: Bundle, folder: Path) -> None:
     """A bundle that is there stays whole until the new one is all on disk."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished", dir=folder) as draft:
-            _write(bundle, Path(draft))
-            for name in (TENSORS, MANIFEST):
-                Path(draft, name).replace(folder / name)
+        with drafting(folder, (TENSORS, MANIFEST)) as draft:
+            _write(bundle, draft)
     except OSError as error:
         raise InputError(f"Cannot write the models to {folder}. Check the free space and permissions.") from error
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
+from ..drafts import UNFINISHED
 from ..errors import InputError
 from ..landmarks import SIDES
 from ..roi.boxes import Box
@@ -25,7 +26,6 @@ REPORT = "report.html"
 SETS = "landmark_sets.mrk.json"
 CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
 STAMP = "batch.json"
-UNFINISHED = ".unfinished"
 IMAGES = ("roi", "roi_tight", "roi_large", "heatmap", "labyrinth.seg")
 _EAR_FILES = ("roi.mrk.json", "landmarks.mrk.json", *(f"{name}.nrrd" for name in IMAGES))
 # Nothing else in the folder is ever touched, so corrections survive. The summary comes last: it marks a whole result.

@@ -29,7 +29,7 @@ def result_rows(case: str, result: Result) -> list[Row]:
     for side, ear in result.ears.items():
         row: Row = {"case": case, "side": side, **{name: getattr(ear, name) for name in _PLAIN}}
         row |= {"not_excluded": ", ".join(ear.not_excluded), "model": result.model["name"]}
-        decisive = (finding["text"] for finding in ear.findings if finding["decisive"])
+        decisive = ear.decisive_findings
         row |= {"decided_by": ", ".join(ear.decided_by), "findings": "; ".join(decisive)}
         for name, score in ear.scores.items():
             row |= {f"{name}_{key}": each for key, each in score.items()} if isinstance(score, dict) else {name: score}

@@ -1,12 +1,12 @@
 """Writes a reviewed scan as a training case."""
 
 import json
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from ..drafts import drafting
 from ..errors import InputError
 from ..landmarks import SIDES, Side
 from ..scan.images import write_scan
@@ -45,15 +45,11 @@ def write_training_case(folder: Path, scan: Volume, reviews: Mapping[str, Review
         "points": {group: {name: mark.state for name, mark in reviews[group].items()} for group in GROUPS},
     }
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished", dir=folder) as name:
-            draft = Path(name)
+        with drafting(folder, FILES) as draft:
             write_scan(draft / "ct.nrrd", scan)
             for group in GROUPS:
                 write_points(draft / f"{group}.mrk.json", positions(reviews[group]))
             (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
             (folder / DESCRIPTION).unlink(missing_ok=True)
-            for file in FILES:
-                (draft / file).replace(folder / file)
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot write the case to {folder}. Check the free space and permissions.") from error

@@ -49,6 +49,10 @@ class Ear:
     # All that the models of normal ears made of it, for calibration and research. Not stored.
     examination: "Examination | None" = field(default=None, repr=False, compare=False)
 
+    @property
+    def decisive_findings(self) -> list[str]:
+        return [finding["text"] for finding in self.findings if finding["decisive"]]
+
 
 @dataclass(frozen=True)
 class ScanGeometry:

@@ -94,7 +94,7 @@ def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
         return row
     row |= {"ours": ear.score, "A": ear.scores["A"], "decided_by": " ".join(ear.decided_by)}
     row |= {f"{score}_{name}": value for score in "DUC" for name, value in ear.scores[score].items()}
-    row |= {"findings": "; ".join(finding["text"] for finding in ear.findings if finding["decisive"])}
+    row |= {"findings": "; ".join(ear.decisive_findings)}
     row |= {name: measurement["value"] for name, measurement in ear.measurements.items()}
     if side in subject.ears:
         errors = distances(from_named(EAR, ear.landmarks), subject.ears[side]).tolist()
