@@ -17,7 +17,7 @@ from InnerEarLib.parts import Scan
 
 if TYPE_CHECKING:
     from innerear import Result
-    from innerear.landmarks import Side
+    from innerear.catalogue.landmarks import Side
 
 HELP = """
 <p>Flags inner ears that differ from normal, as a check for congenital malformations. Choose a head or temporal-bone

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import slicer
 
-from innerear.errors import InputError
-from innerear.geometry import transform, unit
+from innerear.core.errors import InputError
+from innerear.core.geometry import transform, unit
 from innerear.scan import check_modality
-from innerear.scan.headers import Frame, read_frames
+from innerear.scan.headers import DicomFrame, read_frames
 from innerear.scan.volume import Slices, Volume
 
 from . import parts
@@ -48,7 +48,7 @@ def _plane_centres(volume: Volume) -> np.ndarray:
     return np.array([(*(volume.size[:2] - 1) / 2, k) for k in range(volume.size[2])])
 
 
-def _frames(node: parts.Scan) -> list[Frame]:
+def _frames(node: parts.Scan) -> list[DicomFrame]:
     """From the DICOM module's database, or from the files that were dropped on Slicer."""
     database = getattr(slicer, "dicomDatabase", None)
     uids = (node.GetAttribute("DICOM.instanceUIDs") or "").split() if database else []
@@ -58,7 +58,7 @@ def _frames(node: parts.Scan) -> list[Frame]:
     return [frame for path in {Path(file) for file in files if file} for frame in read_frames(path)]
 
 
-def _thicknesses(node: parts.Scan, frames: list[Frame]) -> list[float]:
+def _thicknesses(node: parts.Scan, frames: list[DicomFrame]) -> list[float]:
     """For each frame in the node's order, its thickness or the wider gap beside it."""
     normal = unit(np.cross(*frames[0].steps))
     normal *= np.sign(normal @ local_volume(node).affine[:3, 2]) or 1

@@ -7,10 +7,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from innerear.errors import InputError
-from innerear.landmarks import NamedPoints
-from innerear.results.review import corrections
-from innerear.results.types import Result
+from innerear.catalogue.landmarks import NamedPoints
+from innerear.core.errors import InputError
+from innerear.records.result import Result
+from innerear.records.review import corrections
 
 from . import landmarks, parts, results, scans, views
 from .coordinates import Fingerprint

@@ -3,9 +3,10 @@
 import numpy as np
 import slicer
 
-from innerear.geometry import affine_of
-from innerear.landmarks import SIDES, Side, located_sides
-from innerear.roi.boxes import Box, ear_boxes
+from innerear.catalogue.landmarks import SIDES, Side, located_sides
+from innerear.core.geometry import affine_of
+from innerear.records.result import Box
+from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import Pose, head_pose
 
 from . import landmarks, parts

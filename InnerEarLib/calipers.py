@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import slicer
 
-from innerear.results.findings import with_calipers
-from innerear.results.review import same_place
-from innerear.results.types import Result
+from innerear.findings.verdict import with_calipers
+from innerear.records.result import Result
+from innerear.records.review import same_place
 
 from . import parts
 from .coordinates import flip, to_index, to_world

@@ -10,8 +10,8 @@ import vtk
 from numpy.typing import ArrayLike
 from vtk.util import numpy_support
 
-from innerear.errors import InputError
-from innerear.geometry import affine_of, transform
+from innerear.core.errors import InputError
+from innerear.core.geometry import affine_of, transform
 from innerear.scan.volume import Volume
 
 from .parts import Scan

@@ -7,14 +7,14 @@ from typing import cast
 import numpy as np
 from scipy import ndimage
 
-from innerear.errors import InputError
-from innerear.geometry import affine_of
-from innerear.landmarks import NamedPoints, Side, to_named
-from innerear.results.folder import CORRECTED, SUMMARY, load_result, states_file
-from innerear.results.markups import read_points, write_points
-from innerear.results.review import GROUPS, Mark, Review, corrections, from_plain, positions, to_plain
-from innerear.results.types import Result
+from innerear.catalogue.landmarks import NamedPoints, Side, to_named
+from innerear.core.errors import InputError
+from innerear.core.geometry import affine_of
+from innerear.records.result import Result
+from innerear.records.review import GROUPS, Mark, Review, corrections, from_plain, positions, to_plain
 from innerear.scan.volume import AIR, Volume
+from innerear.storage.markups import read_points, write_points
+from innerear.storage.result_folder import CORRECTED, SUMMARY, load_result, states_file
 
 from . import landmarks, parts, results, scans, views
 from .coordinates import local_volume, to_index

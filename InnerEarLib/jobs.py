@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import qt
 import slicer
 
-from innerear.errors import InputError
+from innerear.core.errors import InputError
 
 from .watcher import watcher
 from .worker import main as worker

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 import slicer
 
-from innerear.definitions import definition
-from innerear.landmarks import HEAD, NamedPoints, Point, from_named
-from innerear.results.review import GROUPS, Mark, Review, from_plain, positions, same_place, to_plain
+from innerear.catalogue.definitions import definition
+from innerear.catalogue.landmarks import HEAD, NamedPoints, Point, from_named
+from innerear.records.review import GROUPS, Mark, Review, from_plain, positions, same_place, to_plain
 
 from . import parts
 from .coordinates import flip, to_index, to_world

@@ -13,7 +13,7 @@ from .parts import Scan
 from .watcher import watcher
 
 if TYPE_CHECKING:
-    from innerear.results.types import Result
+    from innerear.records.result import Result
 
     from .panel import Panel
 

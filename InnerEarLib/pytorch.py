@@ -3,7 +3,7 @@
 import importlib
 from importlib.util import find_spec
 
-from innerear.errors import InputError
+from innerear.core.errors import InputError
 
 
 def require_torch() -> None:

@@ -10,16 +10,16 @@ from pathlib import Path
 import slicer
 import vtk
 
-from innerear.definitions import SET_TITLES
-from innerear.errors import InputError
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.landmarks import NamedPoints, Side
-from innerear.results.folder import SUMMARY, load_result
-from innerear.results.report import report_html
-from innerear.results.review import same_place
-from innerear.results.summary import describe_measurement
-from innerear.results.types import Ear, Result
+from innerear.catalogue.definitions import SET_TITLES
+from innerear.catalogue.landmarks import NamedPoints, Side
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.core.errors import InputError
+from innerear.export.report import report_html
+from innerear.export.summary import describe_measurement
+from innerear.records.result import Ear, Result
+from innerear.records.review import same_place
 from innerear.scan.volume import Volume
+from innerear.storage.result_folder import SUMMARY, load_result
 
 from . import calipers, landmarks, parts
 from .coordinates import Fingerprint, fill, flip, local_volume

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import slicer
 
-from innerear.errors import InputError
-from innerear.geometry import affine_of, transform
+from innerear.core.errors import InputError
+from innerear.core.geometry import affine_of, transform
 from innerear.scan.images import check_size
 from innerear.scan.volume import Slices, Volume
 

@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from innerear.geometry import affine_of
+from innerear.core.geometry import affine_of
 
 from . import parts
 from .coordinates import FLIP, flip, world_volume

@@ -17,8 +17,8 @@ from InnerEarLib.parts import Scan
 
 if TYPE_CHECKING:
     from innerear import Result
-    from innerear.landmarks import Side
-    from innerear.results.training_case import Finding
+    from innerear.catalogue.landmarks import Side
+    from innerear.storage.training_case import EarLabel
 
 HELP = """
 <p>Finds 11 head landmarks in a CT, aligns the head and puts a box around each inner ear. Choose a scan and press
@@ -61,7 +61,13 @@ class InnerEarROILogic(SharedLogic):
         return crop(scan, size).wait()
 
     def save_training_case(
-        self, scan: Scan, out: PathLike, patient: str, labelled_by: str, ears: "Mapping[Side, Finding]", **options: bool
+        self,
+        scan: Scan,
+        out: PathLike,
+        patient: str,
+        labelled_by: str,
+        ears: "Mapping[Side, EarLabel]",
+        **options: bool,
     ) -> None:
         """`ears` says of each side: normal, malformed or unknown. Option: overwrite."""
         from InnerEarROILib.export import Labels, save_case

@@ -5,7 +5,7 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from innerear.geometry import transform
+from innerear.core.geometry import transform
 
 
 def write_series(folder, volume, planes=None, **tags):

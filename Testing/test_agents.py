@@ -4,29 +4,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from innerear_training import dqn
-from innerear_training.checkpoints import Schedule, load_best, train
-from innerear_training.datasets import Split
-from innerear_training.dqn import DqnSettings, DqnTrainer, move_outcomes
-from innerear_training.environment import Environment, Example, Variety
-from innerear_training.presets import REFERENCE
-from innerear_training.recipe import AgentRecipe
+from innerear_training.settings.presets import REFERENCE
+from innerear_training.settings.recipe import AgentRecipe
+from innerear_training.synthesis.datasets import Split
+from innerear_training.trainers import dqn
+from innerear_training.trainers.checkpoints import Schedule, load_best, train
+from innerear_training.trainers.dqn import DqnSettings, DqnTrainer, move_outcomes
+from innerear_training.trainers.environment import Augmentation, Environment, Example
 from scipy import ndimage
 
-from innerear.agents.network import Layer, QNetwork, Team
-from innerear.agents.sampler import build_pyramid, sample_blocks
 from innerear.agents.search import search
-from innerear.geometry import MIRROR, affine_of, distances, rotation
-from innerear.roi.boxes import centred_grid
+from innerear.core.geometry import MIRROR, affine_of, centred_grid, distances, rotation
+from innerear.networks.q_network import ConvLayer, QNetwork, QNetworkSpec
+from innerear.networks.sampler import build_pyramid, sample_blocks
 from innerear.scan.volume import Volume
 
-LAYERS = Layer(8, 4, stride=2), Layer(16, 3, stride=2), Layer(16, 3)
-TEAM = Team(("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32))
+LAYERS = ConvLayer(8, 4, stride=2), ConvLayer(16, 3, stride=2), ConvLayer(16, 3)
+TEAM = QNetworkSpec(("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32))
 TOY = AgentRecipe(
     TEAM,
     training=Split(0, 0),
     validation=Split(0, 0),
-    variety=Variety(turn=(5, 5, 5), size=(0.9, 1.1), start=3, mirror=False),
+    variety=Augmentation(turn=(5, 5, 5), size=(0.9, 1.1), start=3, mirror=False),
     dqn=DqnSettings(bootstrapped=4, episodes=4, exploration=100, replay=400, target_refresh=10),
     schedule=Schedule(updates=500, batch=16, learning_rate=1e-2, validate_every=100),
 )
@@ -34,16 +33,16 @@ TOY = AgentRecipe(
 
 def toy_example(seed):
     """A bright blob and a dark one, each near its home."""
-    homes = np.array([(14.0, 20, 20), (36, 20, 20)])
-    landmarks = homes + np.random.default_rng(seed).uniform(-4, 4, (2, 3))
+    mean_positions = np.array([(14.0, 20, 20), (36, 20, 20)])
+    landmarks = mean_positions + np.random.default_rng(seed).uniform(-4, 4, (2, 3))
     positions = Volume(np.empty((40, 40, 50)), np.eye(4)).positions()
     bright, dark = (900 * np.exp(-distances(positions, point) / 5) for point in landmarks)
     pyramid, everyone = build_pyramid(Volume(bright - dark, np.eye(4)), TEAM.spacings), np.ones(2, bool)
-    return Example(pyramid, landmarks, everyone, homes, np.eye(3), everyone)
+    return Example(pyramid, landmarks, everyone, mean_positions, np.eye(3), everyone)
 
 
 def find(network, example):
-    return search(network, example.pyramid, example.homes[None], example.axes[None]).positions[0]
+    return search(network, example.pyramid, example.mean_positions[None], example.axes[None]).positions[0]
 
 
 def trained(checkpoint, recipe=TOY, finder=find):

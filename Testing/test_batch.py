@@ -17,11 +17,12 @@ from dicom_series import write_series
 from distributed import LocalCluster
 
 import innerear
-from innerear import batch, workers
+from innerear.batch import run as batch
+from innerear.bundle.bundle import SHIPPED_BUNDLE
 from innerear.cli import main
-from innerear.models.bundle import SHIPPED
-from innerear.results import folder as folders
+from innerear.core import workers
 from innerear.scan.volume import Volume
+from innerear.storage import result_folder as folders
 
 
 def rows_of(out):
@@ -131,7 +132,7 @@ def test_a_changed_file_or_model_is_redone_and_corrections_stay(scans, tmp_path,
     assert done_anew(scans, out) == [] and rows_of(out) == first_summary
     (scans / "b.nrrd").write_text("changed")
     assert done_anew(scans, out) == ["b"]
-    model = shutil.copytree(SHIPPED, tmp_path / "model")
+    model = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "model")
     assert done_anew(scans, out, model=model) == []
     with (model / "manifest.json").open("a") as file:
         file.write(" ")

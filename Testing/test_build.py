@@ -3,23 +3,23 @@ from shlex import split
 
 import numpy as np
 import torch
-from innerear_training.build import LEARNS_FROM
 from innerear_training.bundles import seen_by
+from innerear_training.cases.labelled import patient_key, read_case
 from innerear_training.cli import main
-from innerear_training.datasets import Split
 from innerear_training.evaluation.simulated import FIRST_TEST_SEED
-from innerear_training.labelled import patient_key, read_case
-from innerear_training.presets import FROM_NOTHING, fine_tuning
+from innerear_training.settings.presets import FROM_NOTHING, fine_tuning
+from innerear_training.synthesis.datasets import Split
+from innerear_training.trainers.build import LEARNS_FROM
 
 import innerear
 from innerear.agents import search
-from innerear.geometry import present
-from innerear.landmarks import HEAD, to_named
-from innerear.models.bundle import SHIPPED as SHIPPED_BUNDLE
-from innerear.models.bundle import load_bundle, save_bundle
-from innerear.results.markups import write_points
-from innerear.simulate import MALFORMATIONS
+from innerear.bundle.bundle import SHIPPED_BUNDLE as SHIPPED_BUNDLE
+from innerear.bundle.bundle import load_bundle, save_bundle
+from innerear.catalogue.landmarks import HEAD, to_named
+from innerear.catalogue.malformations import MALFORMATIONS
+from innerear.core.geometry import present
 from innerear.simulate.cases import write_case
+from innerear.storage.markups import write_points
 
 BRIEF = "{updates = 2, batch = 2}"
 AGENTS = f"""

@@ -7,11 +7,11 @@ import sys
 import pytest
 
 import innerear
+from innerear.bundle.bundle import SHIPPED_BUNDLE
+from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.cli import main
-from innerear.landmarks import EAR, HEAD
-from innerear.models.bundle import SHIPPED
-from innerear.results import folder
-from innerear.results.markups import read_points
+from innerear.storage import result_folder as folder
+from innerear.storage.markups import read_points
 
 
 def run(*arguments):
@@ -99,7 +99,7 @@ def test_an_image_whose_end_does_not_fit_is_noticed(result, out, tmp_path):
 
 
 def test_a_damaged_model_is_refused(scan_file, tmp_path, capsys):
-    model = shutil.copytree(SHIPPED, tmp_path / "model")
+    model = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "model")
     with (model / "tensors.npz").open("ab") as file:
         file.write(b"x")
     assert run("analyze", scan_file, "-o", tmp_path / "out", "--model", model) == 2

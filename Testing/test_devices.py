@@ -9,11 +9,11 @@ from innerear_training.benchmark import run as benchmark
 from innerear_training.cli import main
 
 import innerear
-from innerear import pipeline
-from innerear.geometry import distances
-from innerear.landmarks import EAR, HEAD, from_named
-from innerear.models.bundle import Bundle
-from innerear.tensors import CPU, on_cpu_if_full
+from innerear import analysis
+from innerear.bundle.bundle import Bundle
+from innerear.catalogue.landmarks import EAR, HEAD, from_named
+from innerear.core.geometry import distances
+from innerear.networks.devices import CPU, on_cpu_if_full
 
 GPU = torch.device("cuda")
 
@@ -25,7 +25,7 @@ def test_a_full_gpu_hands_over_to_the_cpu_and_says_so(case, monkeypatch, caplog,
             raise RuntimeError(words)
         return bundle
 
-    monkeypatch.setattr(pipeline, "choose_device", lambda name: GPU)
+    monkeypatch.setattr(analysis, "choose_device", lambda name: GPU)
     monkeypatch.setattr(Bundle, "on", on)
     result = innerear.extract_rois(case.scan, side="left")
     assert (result.device, result.ears["left"].status) == ("cpu", "located") and "Continuing on the CPU" in caplog.text

@@ -3,15 +3,15 @@ import csv
 import numpy as np
 import pytest
 from innerear_training.cli import main
+from innerear_training.evaluation.overlap import box_overlap
 from innerear_training.evaluation.real import apply_labels
 from innerear_training.evaluation.statistics import separation
 from innerear_training.evaluation.tables import summarise
-from innerear_training.overlap import box_overlap
 
 from innerear import InputError
-from innerear.geometry import rotation
-from innerear.landmarks import EAR
-from innerear.roi.boxes import Box
+from innerear.catalogue.landmarks import EAR
+from innerear.core.geometry import rotation
+from innerear.records.result import Box
 from innerear.simulate.cases import write_case
 
 

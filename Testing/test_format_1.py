@@ -9,10 +9,10 @@ import pytest
 import torch
 
 import innerear
-from innerear.landmarks import EAR
-from innerear.models.bundle import load_bundle
-from innerear.results.markups import read_points
-from innerear.results.report import report_html
+from innerear.bundle.bundle import load_bundle
+from innerear.catalogue.landmarks import EAR
+from innerear.export.report import report_html
+from innerear.storage.markups import read_points
 
 STORED = Path(__file__).parent / "format_1"
 

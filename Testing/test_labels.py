@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from innerear_training.config import choose_recipe
-from innerear_training.label_check import check_labels
-from innerear_training.labelled import Labelled, read_case
-from innerear_training.patients import split_patients
-from innerear_training.predictions import Prediction
+from innerear_training.cases.label_check import check_labels
+from innerear_training.cases.labelled import Labelled, read_case
+from innerear_training.cases.patients import split_patients
+from innerear_training.cases.predictions import Prediction
+from innerear_training.settings.config import choose_recipe
 
 from innerear import InputError
-from innerear.landmarks import HEAD, SIDES, mirrored_rows
-from innerear.models.bundle import load_bundle
+from innerear.bundle.bundle import load_bundle
+from innerear.catalogue.landmarks import HEAD, SIDES, mirrored_rows
 
 
 @pytest.fixture

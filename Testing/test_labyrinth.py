@@ -5,22 +5,22 @@ from functools import cache
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from innerear_training.evaluation.overlap import dice
 from innerear_training.evaluation.simulated import true_labyrinth
-from innerear_training.overlap import dice
 
 import innerear
+from innerear.anatomy.planes import TITLES, through_calipers
+from innerear.anatomy.segmentation import Segmentation
+from innerear.anatomy.survey import Survey
 from innerear.anomaly.examination import labyrinth_frame
-from innerear.geometry import affine_of, distances
-from innerear.labyrinth.outline import Outline
-from innerear.labyrinth.planes import TITLES, through_calipers
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.labyrinth.survey import Survey
-from innerear.landmarks import EAR, HEAD, SIDES
-from innerear.models.bundle import load_bundle
-from innerear.models.limits import Limits
-from innerear.results.findings import asymmetries, judged, with_calipers
-from innerear.results.report import report_html
-from innerear.results.types import Ear
+from innerear.bundle.accuracy import Accuracy
+from innerear.bundle.bundle import load_bundle
+from innerear.catalogue.landmarks import EAR, HEAD, SIDES
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.core.geometry import affine_of, distances
+from innerear.export.report import report_html
+from innerear.findings.verdict import asymmetries, with_calipers, with_verdict
+from innerear.records.result import Ear
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume
@@ -29,8 +29,8 @@ from innerear.simulate.scanner import Scanner
 
 
 @cache
-def homes():
-    return load_bundle().ear.homes
+def mean_positions():
+    return load_bundle().ear.mean_positions
 
 
 def true_survey(seed, side="right", malformation=None, severity=None):
@@ -39,8 +39,8 @@ def true_survey(seed, side="right", malformation=None, severity=None):
     points, landmarks = head.points(HEAD), posed_head(seed).points(f"{side}_{name}" for name in EAR)
     origin = labyrinth_centre(points, side) - 14
     labels = Volume(head.label(origin, np.full(3, 0.2), np.full(3, 140)), affine_of(np.eye(3) * 0.2, origin))
-    fitted = labyrinth_frame(ear_frame(points, head_pose(points), side), homes(), landmarks)
-    return Survey.of(Outline.of_labels(labels), fitted, landmarks, homes())
+    fitted = labyrinth_frame(ear_frame(points, head_pose(points), side), mean_positions(), landmarks)
+    return Survey.of(Segmentation.of_labels(labels), fitted, landmarks, mean_positions())
 
 
 @cache
@@ -104,7 +104,7 @@ def test_a_missing_canal_is_a_finding_only_where_the_scan_would_show_it():
 )
 def test_a_value_decides_only_beyond_twice_its_error(name, value, decisive):
     measurement = {"value": value, "error": 0.2, "normal": [QUANTITIES[name].low, QUANTITIES[name].high]}
-    ear = judged(Ear("scored", score=0.5, threshold=1, measurements={name: measurement}))
+    ear = with_verdict(Ear("scored", score=0.5, threshold=1, measurements={name: measurement}))
     assert [finding["decisive"] for finding in ear.findings] == decisive
     assert (ear.verdict, ear.decided_by, ear.score) == (
         ("atypical", ["findings"], 0.5) if any(decisive) else ("typical", [], 0.5)
@@ -112,9 +112,11 @@ def test_a_value_decides_only_beyond_twice_its_error(name, value, decisive):
 
 
 def test_what_is_not_ruled_out_follows_the_measured_shares():
-    limits = Limits({}, {"common_cavity": [1, 1, 0.95], "narrow_aperture": [1, 0.5, 0.4], "hypoplasia_4": [0.8, 1, 1]})
+    limits = Accuracy(
+        {}, {"common_cavity": [1, 1, 0.95], "narrow_aperture": [1, 0.5, 0.4], "hypoplasia_4": [0.8, 1, 1]}
+    )
     assert limits.not_excluded(0.625) == ["cochlear hypoplasia IV"]
-    assert Limits({}, {"common_cavity": [1, 0.4, 0]}).not_excluded(0.6) == ["common cavity"]
+    assert Accuracy({}, {"common_cavity": [1, 0.4, 0]}).not_excluded(0.6) == ["common cavity"]
     assert limits.not_excluded(1.5) == ["narrow cochlear nerve canal", "cochlear hypoplasia IV"]
 
 

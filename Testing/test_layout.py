@@ -3,9 +3,9 @@ from pathlib import Path
 
 ENGINE = Path(__file__).parents[1] / "innerear"
 # The order of docs/architecture.md. Each imports only from those before it.
-BASICS = "errors drafts startup progress geometry landmarks definitions structures tables tensors workers"
-STEPS = "scan roi agents anomaly labyrinth models results simulate"
-LAYERS = f"{BASICS} {STEPS} choice assessment pipeline cohort batch __init__ cli __main__".split()
+BASICS = "core catalogue"
+STEPS = "records scan networks roi agents anomaly anatomy findings bundle export storage simulate"
+LAYERS = f"{BASICS} {STEPS} choice assessment pipeline analysis batch __init__ cli __main__".split()
 
 
 def test_the_engines_imports_run_one_way():

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from innerear_training import cli as training_cli
-from innerear_training.config import choose_recipe
+from innerear_training.settings.config import choose_recipe
 
 from innerear import cli
-from innerear.definitions import DEFINITIONS
-from innerear.models.bundle import load_bundle
+from innerear.bundle.bundle import load_bundle
+from innerear.catalogue.definitions import DEFINITIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}

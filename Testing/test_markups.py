@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from innerear import InputError, extract_rois
+from innerear.catalogue.landmarks import HEAD, to_named
 from innerear.cli import main
-from innerear.landmarks import HEAD, to_named
-from innerear.results.markups import read_points, write_points
+from innerear.storage.markups import read_points, write_points
 
 
 def test_points_load_from_ras_in_any_order_and_letter_case(tmp_path):

@@ -7,12 +7,12 @@ import SimpleITK as sitk
 from dicom_series import write_series
 
 import innerear
-from innerear.geometry import MIRROR, affine_of, distances, rotation, transform
-from innerear.landmarks import EAR, EAR_SETS, HEAD, SIDES, from_named, mirrored_rows, rows, to_named
-from innerear.results.markups import read_points, write_points
+from innerear.catalogue.landmarks import EAR, EAR_SETS, HEAD, SIDES, from_named, mirrored_rows, rows, to_named
+from innerear.core.geometry import MIRROR, affine_of, distances, rotation, transform
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import ear_field, posed_head, scan_case, simulate_head, slab_field
 from innerear.simulate.scanner import Scanner
+from innerear.storage.markups import read_points, write_points
 
 LABYRINTH = rows(EAR, EAR_SETS["labyrinth"])
 

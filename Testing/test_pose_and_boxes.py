@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from innerear.geometry import MIRROR, affine_of, fit, robust_fit, rotation, transform
-from innerear.landmarks import HEAD
-from innerear.roi.boxes import ear_boxes, ear_frame
+from innerear.catalogue.landmarks import HEAD
+from innerear.core.geometry import MIRROR, affine_of, fit, robust_fit, rotation, transform
+from innerear.roi.boxes import crop_box, ear_boxes, ear_frame
 from innerear.roi.pose import Pose, head_pose
 from innerear.scan.volume import Volume
 
@@ -72,7 +72,9 @@ def test_a_crop_of_a_sheared_scan_overlays_it(seed):
     linear = rotation(rng.uniform(-90, 90, 3)) @ (np.diag([2, -2.5, 3]) + np.triu(rng.uniform(-0.4, 0.4, (3, 3)), 1))
     grid = Volume(np.empty((70, 80, 90)), affine_of(linear, -linear @ (45, 40, 35)))
     slope = rng.uniform(-9, 9, 3)
-    crop = ear_boxes(LEVEL, Pose(5, -8, 12), "left")["small"].crop(Volume(grid.positions() @ slope, grid.affine), 2)
+    crop = crop_box(
+        ear_boxes(LEVEL, Pose(5, -8, 12), "left")["small"], Volume(grid.positions() @ slope, grid.affine), 2
+    )
     assert crop.voxels == pytest.approx(crop.positions() @ slope, abs=0.51)
 
 

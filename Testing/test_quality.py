@@ -8,12 +8,13 @@ from dicom_series import write_series
 from scipy import ndimage
 
 import innerear
-from innerear.geometry import affine_of, distances, present
-from innerear.landmarks import EAR, EAR_SETS, rows
+from innerear.catalogue.landmarks import EAR, EAR_SETS, rows
+from innerear.catalogue.malformations import MALFORMATIONS
+from innerear.core.geometry import affine_of, distances, present
 from innerear.scan import quality
 from innerear.scan.intensity import to_hounsfield
 from innerear.scan.volume import Volume
-from innerear.simulate import AGES, MALFORMATIONS, PROTOCOLS
+from innerear.simulate import AGES, PROTOCOLS
 from innerear.simulate.cases import posed_head, scan_case
 from innerear.simulate.scanner import Scanner, draw_scanner
 

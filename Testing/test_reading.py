@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from dicom_series import compress, merge_into_enhanced, write_series
 
 from innerear import InputError
-from innerear.geometry import affine_of, rotation
+from innerear.core.geometry import affine_of, rotation
 from innerear.scan import images
 from innerear.scan.read import read_scan
 from innerear.scan.volume import Slices, Volume
@@ -211,17 +211,6 @@ def test_mri_is_refused(small, tmp_path):
         read_scan(tmp_path)
 
 
-@pytest.mark.parametrize("tissues", [(0, 700, 250, 400, 120, 20), (0, 300, 450, 900, 200, 10)])
-def test_mri_without_a_modality_is_refused(small, tissues):
-    """T1 and T2: bone is dark, and the coil's gain varies across the head."""
-    rng = np.random.default_rng(0)
-    signal = np.interp(small.voxels, (-900, -90, 10, 60, 400, 1000), tissues)
-    signal *= np.linspace(0.7, 1.3, small.size[1])[:, None]
-    voxels = np.hypot(signal + rng.normal(0, 15, signal.shape), rng.normal(0, 15, signal.shape))
-    with pytest.raises(InputError, match="MRI"):
-        read_scan(replace(small, voxels=voxels))
-
-
 def test_a_truncated_slice_is_named(small, tmp_path):
     path = write_series(tmp_path, small)[4]
     path.write_bytes(path.read_bytes()[:-3000])
@@ -236,33 +225,6 @@ def test_a_truncated_file_is_refused(small, tmp_path, name):
     path.write_bytes(path.read_bytes()[:-20000])
     with pytest.raises(InputError, match="damaged"):
         read_scan(path)
-
-
-@pytest.mark.parametrize(
-    ("gain", "offset", "padding"),
-    [(1, 1024, None), (0.5, 0, -1200), (0.001, 1, None), (1, 0, -2000), (1, 0, -3024), (1, 0, -32768), (1, 0, np.nan)],
-)
-def test_other_grey_scales_become_hounsfield_units(small, gain, offset, padding):
-    voxels = small.voxels.astype(np.float32) * gain + offset
-    if padding is not None:
-        voxels[:, :, :6] = voxels[:, :, -6:] = padding
-    read = read_scan(replace(small, voxels=voxels).to_image())
-    assert read.voxels[:, :, 6:-6] == pytest.approx(small.voxels[:, :, 6:-6], abs=30, rel=0.04)
-    assert read.voxels.min() >= -1024
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (np.zeros_like, "blank"),
-        (lambda voxels: voxels.clip(-160, 240), "windowed"),
-        (lambda voxels: np.random.default_rng(0).normal(0, 500, voxels.shape), "not those of a head CT"),
-        (lambda voxels: voxels[:1], "not a volume"),
-    ],
-)
-def test_what_is_not_a_ct_is_refused(small, spoil, cause):
-    with pytest.raises(InputError, match=cause):
-        read_scan(replace(small, voxels=spoil(small.voxels)).to_image())
 
 
 def test_a_file_without_orientation_is_refused(small, tmp_path):

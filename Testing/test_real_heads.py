@@ -3,12 +3,12 @@ from itertools import product
 
 import numpy as np
 import pytest
-from innerear_training.grafts import APLASIA_MARGIN, cochlea_distance, with_artificial_aplasia, with_graft
-from innerear_training.labelled import find_cases
+from innerear_training.cases.labelled import find_cases
+from innerear_training.synthesis.grafts import APLASIA_MARGIN, cochlea_distance, with_artificial_aplasia, with_graft
 
 import innerear
-from innerear.geometry import distances
-from innerear.landmarks import HEAD, SIDES, from_named
+from innerear.catalogue.landmarks import HEAD, SIDES, from_named
+from innerear.core.geometry import distances
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume

@@ -1,11 +1,11 @@
 import pytest
 
 from innerear import InputError
-from innerear.definitions import definition
-from innerear.landmarks import EAR, HEAD
-from innerear.results import training_case
-from innerear.results.review import GROUPS, Mark, least_certain_first
-from innerear.results.training_case import Labels, write_training_case
+from innerear.catalogue.definitions import definition
+from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.records.review import GROUPS, Mark, least_certain_first
+from innerear.storage import training_case
+from innerear.storage.training_case import Labels, write_training_case
 
 HERE, THERE = (1.0, 2.0, 3.0), (4.0, 5.0, 6.0)
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from innerear_training.calibrate import newcomer_scores
+from innerear_training.calibration.normal_range import newcomer_scores
 
 from innerear.anomaly import published
 from innerear.anomaly.calibration import COUNTED, NormalRange
 from innerear.anomaly.examination import SCORED
 from innerear.anomaly.shape_model import ShapeModel, procrustes
-from innerear.geometry import MIRROR, rotation
+from innerear.core.geometry import MIRROR, rotation
 
 CROSS = np.array([(2, 0, 0), (-2, 0, 0), (0, 1, 0), (0, -1, 0)], dtype=float)
 

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
-from innerear_training.alterations import rescan
+from innerear_training.synthesis.alterations import rescan
 
-from innerear.geometry import affine_of, distances, present, rotation, transform
-from innerear.landmarks import EAR, EAR_SETS, HEAD, SIDES
+from innerear.catalogue.landmarks import EAR, EAR_SETS, HEAD, SIDES
+from innerear.catalogue.malformations import MALFORMATIONS
+from innerear.catalogue.structures import Structure
+from innerear.core.geometry import affine_of, distances, present, rotation, transform
 from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume
-from innerear.simulate import MALFORMATIONS
-from innerear.simulate.anatomy import Anatomy, Layer
+from innerear.simulate.anatomy import Anatomy, TissueLayer
 from innerear.simulate.head import draw_head
 from innerear.simulate.scanner import Scanner, reconstruct
 from innerear.simulate.shapes import ellipsoid, hull, ripple, tube
-from innerear.structures import Structure
 
 
 def density(anatomy, point):
@@ -28,7 +28,7 @@ def density(anatomy, point):
 )
 def test_solids_keep_their_volume_when_turned(solid, volume):
     turn = affine_of(rotation((20, 40, -30)))
-    anatomy = Anatomy([Layer([solid], [(0, 0)])], {}).warped(lambda points: transform(turn, points))
+    anatomy = Anatomy([TissueLayer([solid], [(0, 0)])], {}).warped(lambda points: transform(turn, points))
     filled = anatomy.paint(np.full(3, -6.0), np.full(3, 0.15), np.full(3, 80)) / 1000 + 1
     assert filled.sum() * 0.15**3 == pytest.approx(volume, rel=0.02)
 

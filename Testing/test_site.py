@@ -7,21 +7,22 @@ from shlex import split
 
 import numpy as np
 import pytest
-from innerear_training import checkpoints, site_calibration
 from innerear_training.bundles import seen_by
+from innerear_training.calibration import site as site_calibration
+from innerear_training.cases.labelled import patient_key
 from innerear_training.cli import main
-from innerear_training.labelled import patient_key
+from innerear_training.trainers import checkpoints
 
 import innerear
-from innerear.geometry import distances
-from innerear.landmarks import EAR, HEAD, SIDES, to_named
-from innerear.models.bundle import load_bundle
-from innerear.results.markups import read_points, write_points
-from innerear.results.review import GROUPS, Mark
-from innerear.results.training_case import Labels, write_training_case
+from innerear.bundle.bundle import load_bundle
+from innerear.catalogue.landmarks import EAR, HEAD, SIDES, to_named
+from innerear.core.geometry import distances
+from innerear.records.review import GROUPS, Mark
 from innerear.scan.images import write_image
 from innerear.simulate.cases import simulate_head
 from innerear.simulate.scanner import Scanner
+from innerear.storage.markups import read_points, write_points
+from innerear.storage.training_case import Labels, write_training_case
 
 SEEDS = range(60, 65)
 HIGHER = np.array([0, 0, 4])  # where this site's annotators want the nasion

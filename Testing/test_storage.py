@@ -10,13 +10,13 @@ from dicom_series import compress, merge_into_enhanced, write_series
 from scipy import ndimage
 
 import innerear
-from innerear.geometry import affine_of, distances, rotation
-from innerear.landmarks import HEAD, SIDES, from_named
-from innerear.results.review import GROUPS, from_plain
-from innerear.results.summary import summarise
-from innerear.results.training_case import Labels, write_training_case
+from innerear.catalogue.landmarks import HEAD, SIDES, from_named
+from innerear.core.geometry import affine_of, distances, rotation
+from innerear.export.summary import summarise
+from innerear.records.review import GROUPS, from_plain
 from innerear.scan.read import read_scan
 from innerear.scan.volume import Volume
+from innerear.storage.training_case import Labels, write_training_case
 
 
 def resampled(scan, affine):

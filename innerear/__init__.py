@@ -3,27 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError
+from .core.errors import InputError
 
 if TYPE_CHECKING:
-    from .batch import Outcome, run_batch
-    from .pipeline import analyze, extract_rois
-    from .results.folder import load_result
-    from .results.types import Ear, Head, Result
+    from .analysis import analyze, extract_rois
+    from .batch.run import Outcome, run_batch
+    from .records.result import Ear, Head, Result
+    from .storage.result_folder import load_result
 
 __version__ = "0.1.0"
 __all__ = ["Ear", "Head", "InputError", "Outcome", "Result", "analyze", "extract_rois", "load_result", "run_batch"]
 
 # Imported on first use, so that `import innerear` loads no torch.
 _MODULES = {
-    "analyze": ".pipeline",
-    "extract_rois": ".pipeline",
-    "run_batch": ".batch",
-    "Outcome": ".batch",
-    "load_result": ".results.folder",
-    "Ear": ".results.types",
-    "Head": ".results.types",
-    "Result": ".results.types",
+    "analyze": ".analysis",
+    "extract_rois": ".analysis",
+    "run_batch": ".batch.run",
+    "Outcome": ".batch.run",
+    "load_result": ".storage.result_folder",
+    "Ear": ".records.result",
+    "Head": ".records.result",
+    "Result": ".records.result",
 }
 
 

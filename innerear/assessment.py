@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
+from .anatomy.segmentation import LABYRINTH, Segmentation
+from .anatomy.survey import Survey, segment
 from .anomaly.calibration import Calibration, signals
 from .anomaly.examination import SCORED, EarModels, Examination, ear_pyramid, examine
-from .labyrinth.outline import LABYRINTH, Outline
-from .labyrinth.segmenter import SPACING, Segmenter
-from .labyrinth.survey import Survey, segment
-from .landmarks import EAR, to_named
-from .models.bundle import Bundle
-from .models.limits import Limits
-from .results.findings import judged
-from .results.types import Ear
+from .bundle.accuracy import Accuracy
+from .bundle.bundle import Bundle
+from .catalogue.landmarks import EAR, to_named
+from .findings.verdict import with_verdict
+from .networks.devices import reproducible
+from .networks.segmenter import SPACING, Segmenter
+from .records.result import Ear
 from .scan.volume import Volume
-from .tensors import reproducible
 
 # The name and colour under which 3D Slicer opens each of LABYRINTH.
 SEGMENTS = (("Cochlea", "0.47 0.69 0.92"), ("Vestibule and canals", "0.88 0.84 0.75"))
@@ -30,28 +30,34 @@ class Evidence:
 
 def assess(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int) -> Ear:
     """Scores an ear whose resolution is known, and which the scan shows well enough."""
-    evidence, outline = gather(bundle.ear, bundle.segmenter, scan, frame, np.random.default_rng(seed))
-    heatmap = bundle.calibration.heatmap(evidence.examination, bundle.ear.homes)
+    evidence, outline = collect_evidence(bundle.ear, bundle.segmenter, scan, frame, np.random.default_rng(seed))
+    heatmap = bundle.calibration.heatmap(evidence.examination, bundle.ear.mean_positions)
     images = {"heatmap": heatmap.right_handed().to_image(), "labyrinth.seg": _segmentation(outline)}
-    return weigh(
-        replace(ear, images=ear.images | images), evidence, bundle.calibration, bundle.limits, bundle.ear.homes
+    return score_evidence(
+        replace(ear, images=ear.images | images), evidence, bundle.calibration, bundle.limits, bundle.ear.mean_positions
     )
 
 
 @reproducible()
-def gather(
+def collect_evidence(
     models: EarModels, segmenter: Segmenter, scan: Volume, frame: np.ndarray, rng: np.random.Generator
-) -> tuple[Evidence, Outline]:
+) -> tuple[Evidence, Segmentation]:
     spacings = (*models.agents.team.spacings, models.autoencoder.design.spacing, SPACING)
     pyramid = ear_pyramid(scan, frame, spacings, models.agents.device)
     examination, outline = examine(models, scan, pyramid, frame, rng), segment(segmenter, pyramid, frame)
-    return Evidence(examination, Survey.of(outline, examination.fitted, examination.landmarks, models.homes)), outline
+    return Evidence(
+        examination, Survey.of(outline, examination.fitted, examination.landmarks, models.mean_positions)
+    ), outline
 
 
-def weigh(ear: Ear, evidence: Evidence, calibration: Calibration, limits: Limits, homes: np.ndarray) -> Ear:
+def score_evidence(
+    ear: Ear, evidence: Evidence, calibration: Calibration, limits: Accuracy, mean_positions: np.ndarray
+) -> Ear:
     assert ear.resolution is not None
     examination, survey = evidence.examination, evidence.survey
-    score, shares = calibration.normal.score(signals(examination, calibration.normal_error, homes), ear.resolution)
+    score, shares = calibration.normal.score(
+        signals(examination, calibration.normal_error, mean_positions), ear.resolution
+    )
     scored = replace(
         ear,
         status="scored",
@@ -66,10 +72,10 @@ def weigh(ear: Ear, evidence: Evidence, calibration: Calibration, limits: Limits
         planes=survey.planes,
         examination=examination,
     )
-    return judged(scored)
+    return with_verdict(scored)
 
 
-def _segmentation(outline: Outline) -> sitk.Image:
+def _segmentation(outline: Segmentation) -> sitk.Image:
     labels = outline.labels.voxels
     image = replace(outline.labels, voxels=labels * np.isin(labels, LABYRINTH)).right_handed().to_image()
     extent = " ".join(f"0 {size - 1}" for size in image.GetSize())

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .errors import DamagedError, InputError
-from .landmarks import Side
-from .results.types import Ear, Result
+from .catalogue.landmarks import Side
+from .core.errors import DamagedError, InputError
+from .records.result import Ear, Result
 from .scan.quality import METAL
 from .scan.read import Reader
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from . import __version__
-from .errors import InputError
-from .progress import print_progress
-from .simulate import AGES, FIELDS, MALFORMATIONS, PROTOCOLS, Malformation
-from .startup import tune_process
+from .catalogue.malformations import MALFORMATIONS, Malformation
+from .core.errors import InputError
+from .core.progress import print_progress
+from .core.startup import tune_process
+from .simulate import AGES, FIELDS, PROTOCOLS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -112,17 +113,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _analyze(scan: str | Path, out: Path, **options: Any) -> None:
-    from .pipeline import analyze
-    from .results.summary import summarise
+    from .analysis import analyze
+    from .export.summary import summarise
 
     print(summarise(analyze(scan, out, **options)))
     print(f"Written to {out}")
 
 
 def _batch(inputs: list[str], out: Path, only_list: bool, **options: Any) -> int:
-    from .batch import list_cases, run_batch
-    from .results.table import TABLE
-    from .tables import write_table
+    from .batch.run import list_cases, run_batch
+    from .batch.summary_table import TABLE
+    from .core.tables import write_table
 
     if only_list:
         columns = ["case", "scan", "first_dicom_file"]
@@ -140,7 +141,7 @@ def _batch(inputs: list[str], out: Path, only_list: bool, **options: Any) -> int
 
 
 def _simulate(out: Path, count: int, malformation: Malformation | None, side: str, seed: int, **options: Any) -> None:
-    from .landmarks import SIDES
+    from .catalogue.landmarks import SIDES
     from .simulate.cases import write_case
 
     malformations = {each: malformation for each in SIDES if malformation and side in (each, "both")}
@@ -151,8 +152,8 @@ def _simulate(out: Path, count: int, malformation: Malformation | None, side: st
 
 
 def _demo(out: Path, seed: int, overwrite: bool, device: str) -> None:
-    from .results.folder import check_free
     from .simulate.cases import write_case
+    from .storage.result_folder import check_free
 
     check_free(out, overwrite)
     print_progress("Simulating a head with a normal right ear and no left cochlea", 0.0)

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
-from innerear.models.bundle import MANIFEST, Bundle, load_bundle
-from innerear.tensors import choose_device, on_cpu_if_full
+from innerear.bundle.bundle import MANIFEST, Bundle, load_bundle
+from innerear.networks.devices import choose_device, on_cpu_if_full
 
 EAR_STAGES = ("ear", "autoencoder", "labyrinth", "calibration")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from innerear.cli import add_device_option, positive_number, run_command, whole_number
-from innerear.errors import InputError
+from innerear.core.errors import InputError
 
 STAGES = {
     "all": "train every model into a new bundle",
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
         option("--work", type=Path, metavar="DIR", help="for checkpoints, curves and the comparison; default: OUT-work")
 
     calibrate = command(
-        "calibrate", "set a site's normal range from its normal scans", "site_calibration.calibrate_site"
+        "calibrate", "set a site's normal range from its normal scans", "calibration.site.calibrate_site"
     )
     add_inputs(calibrate, "a folder of normal scans or of training cases, or a CSV list", required=True)
     add_output(calibrate, "new bundle")

@@ -4,23 +4,23 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from innerear.cohort import digest
-from innerear.errors import InputError
-from innerear.models.bundle import MANIFEST, SHIPPED, TENSORS, load_bundle, save_bundle
-from innerear.results.folder import check_free
-from innerear.tensors import choose_device, on_cpu_if_full
+from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE, TENSORS, load_bundle, save_bundle
+from innerear.core.digests import digest
+from innerear.core.errors import InputError
+from innerear.networks.devices import choose_device, on_cpu_if_full
+from innerear.storage.result_folder import check_free
 
-from .build import LEARNS_FROM, TUNED, Build
 from .bundles import seen_by
-from .comparison import compare
-from .config import choose_recipe, labels_of
-from .curves import plot_curves
-from .finish import build_bundles
-from .label_check import check_labels
-from .labelled import Labelled, find_cases
-from .patients import Patients, split_patients
-from .predictions import predict
-from .recipe import Recipe
+from .calibration.finish import build_bundles
+from .cases.label_check import check_labels
+from .cases.labelled import Labelled, find_cases
+from .cases.patients import Patients, split_patients
+from .cases.predictions import predict
+from .evaluation.comparison import compare
+from .settings.config import choose_recipe, labels_of
+from .settings.recipe import Recipe
+from .trainers.build import LEARNS_FROM, TUNED, Build
+from .trainers.curves import plot_curves
 
 NEEDS = {
     "head": "confirmed or moved head landmarks",
@@ -31,7 +31,7 @@ NEEDS = {
 
 
 def check(*, data: Path, model: Path | None, config: Path | None, device: str, jobs: int) -> None:
-    model = model or SHIPPED
+    model = model or SHIPPED_BUNDLE
     with tempfile.TemporaryDirectory() as work:
         _checked_cases(data, choose_recipe("fine-tune", config, load_bundle(model)), model, Path(work), device, jobs)
 
@@ -50,7 +50,7 @@ def train(
     jobs: int,
 ) -> None:
     """The options are those of `innerear-train STAGE`."""
-    model, name = model or SHIPPED, out.resolve().name
+    model, name = model or SHIPPED_BUNDLE, out.resolve().name
     work = work or out.resolve().with_name(f"{name}-work")
     old, chosen = load_bundle(model), choose_device(device)
     recipe = choose_recipe(preset, config, old)

@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 
 from tqdm import tqdm
 
-from innerear.errors import InputError
-from innerear.workers import run_locally
+from innerear.core.errors import InputError
+from innerear.core.workers import run_locally
 
 In = TypeVar("In")
 Out = TypeVar("Out")

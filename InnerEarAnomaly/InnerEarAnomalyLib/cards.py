@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import qt
 
-from innerear.definitions import title
-from innerear.labyrinth.quantities import Finding
-from innerear.landmarks import SIDES, Side
-from innerear.results.summary import describe_evidence, describe_gaps
-from innerear.results.types import Ear
+from innerear.catalogue.definitions import title
+from innerear.catalogue.landmarks import SIDES, Side
+from innerear.export.summary import describe_evidence, describe_gaps
+from innerear.records.anatomy import Finding
+from innerear.records.result import Ear
 from InnerEarLib import parts, results
 from InnerEarLib.panel import for_panel
 from InnerEarLib.widgets import AMBER, GREEN, GREY, RED, button, column, headed, label, say

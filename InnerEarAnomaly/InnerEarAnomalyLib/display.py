@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from innerear.errors import InputError
-from innerear.labyrinth.planes import TITLES, through_calipers
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.landmarks import Side
-from innerear.results.types import Ear
+from innerear.anatomy.planes import TITLES, through_calipers
+from innerear.catalogue.landmarks import Side
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.core.errors import InputError
+from innerear.records.result import Ear
 from InnerEarLib import parts, results, views
 from InnerEarLib.watcher import watcher
 

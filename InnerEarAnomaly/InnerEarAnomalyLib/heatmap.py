@@ -3,7 +3,7 @@
 import numpy as np
 import vtk
 
-from innerear.landmarks import Side
+from innerear.catalogue.landmarks import Side
 from InnerEarLib import parts, results
 from InnerEarLib.coordinates import local_volume
 

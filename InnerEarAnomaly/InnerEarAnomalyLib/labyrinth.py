@@ -5,8 +5,8 @@ import vtk
 from scipy import ndimage
 from vtk.util import numpy_support
 
-from innerear.landmarks import Side
-from innerear.results.pictures import surface_colours
+from innerear.catalogue.landmarks import Side
+from innerear.export.pictures import surface_colours
 from InnerEarLib import parts, results
 from InnerEarLib.coordinates import flip, local_volume
 

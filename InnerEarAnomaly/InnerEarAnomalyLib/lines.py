@@ -1,8 +1,8 @@
 """Measurements as line markups that can be dragged."""
 
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.landmarks import Side
-from innerear.results.types import Ear
+from innerear.catalogue.landmarks import Side
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.records.result import Ear
 from InnerEarLib import calipers, parts
 from InnerEarLib.coordinates import flip
 

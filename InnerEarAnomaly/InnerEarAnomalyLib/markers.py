@@ -7,8 +7,8 @@ import vtk
 from numpy.typing import ArrayLike
 from vtk.util import numpy_support
 
-from innerear.landmarks import Side
-from innerear.results.types import Ear
+from innerear.catalogue.landmarks import Side
+from innerear.records.result import Ear
 from InnerEarLib import parts, results
 from InnerEarLib.coordinates import flip
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import qt
 import slicer
 
-from innerear.labyrinth.planes import TITLES
-from innerear.labyrinth.quantities import QUANTITIES
-from innerear.results.findings import asymmetries
+from innerear.anatomy.planes import TITLES
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.findings.verdict import asymmetries
 from InnerEarLib import calipers, parts, results
 from InnerEarLib.jobs import status
 from InnerEarLib.watcher import watcher

@@ -8,7 +8,7 @@ from InnerEarLib.panel import Panel, Section
 from . import display
 from .cards import Cards
 from .measurements import Measurements, Planes, Report
-from .sections import Details, HeatmapControls, Limits
+from .sections import Accuracy, Details, HeatmapControls
 
 
 class AnomalyPanel(Panel):
@@ -17,7 +17,7 @@ class AnomalyPanel(Panel):
         self.measurements, self.report = Measurements(), Report()
         sections: list[Section] = [
             self.cards,
-            Limits(),
+            Accuracy(),
             Planes(),
             self.heatmap,
             self.measurements,

@@ -10,7 +10,7 @@ from InnerEarLib.widgets import column, fold, form, guarded, label
 
 from . import display, heatmap
 
-LIMITS = (
+DISCLAIMER = (
     "<b>Research software, not a medical device.</b> It has been tested on no real malformed ear. "
     "<i>Typical</i> describes the bony labyrinth only: most deaf children have a normal CT, and the cochlear nerve "
     "needs MRI."
@@ -25,9 +25,9 @@ PUBLISHED = (
 )
 
 
-class Limits:
+class Accuracy:
     def __init__(self) -> None:
-        self.widget = label(LIMITS, rich=True)
+        self.widget = label(DISCLAIMER, rich=True)
 
     def refresh(self, scan: parts.Scan | None) -> None:
         pass

@@ -8,16 +8,17 @@ import torch
 
 import innerear
 from innerear.agents.head import locate_head
-from innerear.geometry import MIRROR, present
-from innerear.landmarks import HEAD, NamedPoints, from_named, to_named
-from innerear.models.bundle import SHIPPED, Bundle, load_bundle
-from innerear.results.folder import check_free, write_result
-from innerear.results.markups import write_points
-from innerear.results.types import Result
+from innerear.bundle.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
+from innerear.catalogue.landmarks import HEAD, NamedPoints, from_named, to_named
+from innerear.core.geometry import MIRROR, present
+from innerear.networks.devices import choose_device, on_cpu_if_full
+from innerear.records.result import Result
 from innerear.roi.pose import head_pose
+from innerear.scan.intensity import to_hounsfield
 from innerear.scan.read import read_scan
 from innerear.scan.volume import Volume
-from innerear.tensors import choose_device, on_cpu_if_full
+from innerear.storage.markups import write_points
+from innerear.storage.result_folder import check_free, write_result
 
 from . import scan_file
 from .certainty import spreads
@@ -27,7 +28,10 @@ from .main import report
 def analyze(folder: Path, out: str, corrections: NamedPoints, **options: Any) -> dict[str, Any]:
     """Writes the result to `out`. Returns the agents' own head landmarks, and each landmark's spread by group."""
     check_free(Path(out), options.pop("overwrite"))
-    scan, bundle = read_scan(scan_file.take(folder)), load_bundle(Path(options.pop("model") or SHIPPED))
+    scan, bundle = (
+        to_hounsfield(read_scan(scan_file.take(folder))),
+        load_bundle(Path(options.pop("model") or SHIPPED_BUNDLE)),
+    )
     chosen = choose_device(options["device"])
     report(device=_describe(chosen, options["device"]))
     result, answer = on_cpu_if_full(lambda each: _analyze(folder, scan, bundle.on(each), corrections, options), chosen)

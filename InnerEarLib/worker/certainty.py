@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from innerear.agents.network import QNetwork
-from innerear.agents.sampler import build_pyramid
 from innerear.agents.search import search
-from innerear.geometry import distances, present, rotation
-from innerear.landmarks import NamedPoints, from_named
+from innerear.catalogue.landmarks import NamedPoints, from_named
+from innerear.core.geometry import distances, present, rotation
+from innerear.networks.devices import reproducible
+from innerear.networks.q_network import QNetwork
+from innerear.networks.sampler import build_pyramid
 from innerear.scan.volume import Volume
-from innerear.tensors import reproducible
 
 RUNS = 4
 SCATTER = 1.5  # steps of the finest scale

@@ -34,8 +34,8 @@ def main(folder: Path) -> None:
     threading.Thread(target=stop_without, args=[folder / JOB], daemon=True).start()
     job = json.loads((folder / JOB).read_bytes())
 
-    from innerear.errors import InputError
-    from innerear.startup import tune_process
+    from innerear.core.errors import InputError
+    from innerear.core.startup import tune_process
 
     tune_process()
     from InnerEarLib.worker import tasks

@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import Any
 
 import innerear
-from innerear.cohort import digest, find_scans
-from innerear.results.review import from_plain
-from innerear.results.training_case import Labels, write_training_case
-from innerear.roi.boxes import CROP_SPACINGS, Box
-from innerear.scan.headers import Frame
+from innerear.batch.inputs import find_scans
+from innerear.core.digests import digest
+from innerear.records.result import Box
+from innerear.records.review import from_plain
+from innerear.roi.boxes import CROP_SPACINGS, crop_box
+from innerear.scan.headers import DicomFrame
+from innerear.scan.intensity import to_hounsfield
 from innerear.scan.read import read_scan
 from innerear.scan.series import files_under, frames_in, ranked_stacks
+from innerear.storage.training_case import Labels, write_training_case
 
 from . import scan_file
 from .main import report
@@ -25,11 +28,11 @@ def read(folder: Path, source: str | list[str], series: int | None) -> dict[str,
     return {_title(stack): _files(stack) for stack in stacks[1:]}
 
 
-def _files(stack: list[Frame]) -> list[Path]:
+def _files(stack: list[DicomFrame]) -> list[Path]:
     return sorted({frame.path for frame in stack})
 
 
-def _title(stack: list[Frame]) -> str:
+def _title(stack: list[DicomFrame]) -> str:
     layout, thickness = stack[0].layout, stack[0].thickness
     return f"series {layout.number}: {len(stack)} slices of {thickness:g} mm, {layout.pixel_spacing[0]:g} mm pixels"
 
@@ -66,10 +69,10 @@ def analyze(folder: Path, **arguments: Any) -> dict[str, Any]:
 
 
 def crop(folder: Path, boxes: dict[str, dict[str, Any]], size: str) -> None:
-    scan = read_scan(scan_file.take(folder))
+    scan = to_hounsfield(read_scan(scan_file.take(folder)))
     for side, box in boxes.items():
         (folder / side).mkdir()
-        scan_file.write(folder / side, Box(**box).crop(scan, CROP_SPACINGS[size]))
+        scan_file.write(folder / side, crop_box(Box(**box), scan, CROP_SPACINGS[size]))
 
 
 def save_case(folder: Path, out: str, reviews: dict[str, Any], labels: dict[str, Any]) -> None:

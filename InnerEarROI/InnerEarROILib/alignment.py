@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from innerear.errors import InputError
-from innerear.geometry import present
+from innerear.core.errors import InputError
+from innerear.core.geometry import present
 from innerear.roi.boxes import LARGE_CUBE, SMALL_CUBE
 from innerear.roi.plausibility import check_given
 from InnerEarLib import boxes, landmarks, parts, scans, views

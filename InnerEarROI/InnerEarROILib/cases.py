@@ -5,10 +5,10 @@ from pathlib import Path
 import qt
 import slicer
 
-from innerear.errors import InputError
-from innerear.landmarks import SIDES, Side
-from innerear.results.review import GROUPS, corrections
-from innerear.results.training_case import FILES, FINDINGS, Finding, Labels
+from innerear.catalogue.landmarks import SIDES, Side
+from innerear.core.errors import InputError
+from innerear.records.review import GROUPS, corrections
+from innerear.storage.training_case import EAR_LABELS, FILES, EarLabel, Labels
 from InnerEarLib import folders, landmarks, parts, scans
 from InnerEarLib.coordinates import Fingerprint
 from InnerEarLib.jobs import Job, status
@@ -48,7 +48,7 @@ class CaseForm:
         self.patient.toolTip = "A pseudonym, never a name or hospital number. Give all scans of one person the same."
         self.patient.placeholderText = "A code from the scan, unless you give one"
         self.patient.connect("textEdited(QString)", self._keep)
-        self.findings = {side: choice([f"{side.capitalize()}: {each}" for each in FINDINGS]) for side in SIDES}
+        self.findings = {side: choice([f"{side.capitalize()}: {each}" for each in EAR_LABELS]) for side in SIDES}
         for box in self.findings.values():
             box.toolTip = "Your reading of this ear. Only normal ears train the anomaly models."
             box.connect("activated(int)", self._keep)
@@ -78,7 +78,7 @@ class CaseForm:
         if self.patient.text != kept.get("patient", ""):
             self.patient.text = kept.get("patient", "")
         for side, box in self.findings.items():
-            box.currentIndex = FINDINGS.index(kept.get("ears", {}).get(side, "unknown"))
+            box.currentIndex = EAR_LABELS.index(kept.get("ears", {}).get(side, "unknown"))
         self.count.text = f"Reviewed points: {reviewed_count(scan)}. Points that are merely predicted never train."
         self._buttons.enabled = scan is not None and not status.job
 
@@ -109,8 +109,8 @@ class CaseForm:
         if scan := parts.current_scan():
             parts.write_record(_head_node(scan), {"patient": self.patient.text, "ears": self._ears()}, ATTRIBUTE)
 
-    def _ears(self) -> dict[Side, Finding]:
-        return {side: FINDINGS[box.currentIndex] for side, box in self.findings.items()}
+    def _ears(self) -> dict[Side, EarLabel]:
+        return {side: EAR_LABELS[box.currentIndex] for side, box in self.findings.items()}
 
     def _save(self) -> None:
         self.save(scans.check(parts.current_scan()))

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from innerear.errors import InputError
-from innerear.landmarks import Side
-from innerear.results.folder import check_free
-from innerear.results.review import GROUPS, to_plain
-from innerear.results.training_case import FILES, Labels
+from innerear.catalogue.landmarks import Side
+from innerear.core.errors import InputError
+from innerear.records.review import GROUPS, to_plain
 from innerear.roi.boxes import CROP_SPACINGS
+from innerear.storage.result_folder import check_free
+from innerear.storage.training_case import FILES, Labels
 from InnerEarLib import boxes, landmarks, parts, views
 from InnerEarLib.actions import job_on
 from InnerEarLib.coordinates import fill

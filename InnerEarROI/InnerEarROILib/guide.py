@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import qt
 
-from innerear.definitions import SET_TITLES, definition, title
-from innerear.landmarks import EAR_SETS, HEAD, SIDES, Point
-from innerear.results.review import Mark, Review, least_certain_first
+from innerear.catalogue.definitions import SET_TITLES, definition, title
+from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES, Point
+from innerear.records.review import Mark, Review, least_certain_first
 from InnerEarLib import boxes, landmarks, parts, views
 from InnerEarLib.watcher import watcher
 from InnerEarLib.widgets import button, choice, fold, guarded, headed, label, row

@@ -6,8 +6,8 @@ from typing import Any
 
 import slicer
 
-from innerear.errors import InputError
-from innerear.results.training_case import is_case
+from innerear.core.errors import InputError
+from innerear.storage.training_case import is_case
 from InnerEarLib import actions, parts
 from InnerEarLib.jobs import Job, status
 from InnerEarLib.panel import keep_setting, setting

@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from innerear.landmarks import HEAD, from_named
+from innerear.catalogue.landmarks import HEAD, from_named
 
 TO_RAS = np.array([-1, -1, 1])
 

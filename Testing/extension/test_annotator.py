@@ -10,12 +10,12 @@ from host.strict import unwrap
 from scenes import TO_RAS, add_volume, coloured, head_of, move, node, points_of
 
 import innerear
-from innerear.definitions import definition, title
-from innerear.landmarks import EAR, HEAD, from_named
-from innerear.results.markups import read_points
+from innerear.catalogue.definitions import definition, title
+from innerear.catalogue.landmarks import EAR, HEAD, from_named
 from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import head_pose
 from innerear.scan.read import read_scan
+from innerear.storage.markups import read_points
 
 
 def rows(panel):

@@ -11,8 +11,8 @@ from host.strict import unwrap
 from PySide6 import QtCore, QtWidgets
 from scenes import TO_RAS, add_volume, coloured, drawn_in_3d, head_of, load, node, points_of
 
-from innerear.geometry import transform
-from innerear.landmarks import EAR, HEAD, SIDES, from_named
+from innerear.catalogue.landmarks import EAR, HEAD, SIDES, from_named
+from innerear.core.geometry import transform
 
 
 def thick(case, factor=3):
@@ -153,9 +153,9 @@ def test_a_refusal_names_its_cause_as_plain_text(desktop, tmp_path):
 
 
 def test_another_model_folder_is_used_and_shared_by_both_panels(desktop, scan, tmp_path):
-    from innerear.models.bundle import MANIFEST, SHIPPED
+    from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE
 
-    manifest = shutil.copytree(SHIPPED, tmp_path / "modèle") / MANIFEST
+    manifest = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "modèle") / MANIFEST
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"name": "our own"}))
     desktop.select("InnerEarROI").settings.model.currentPath = str(manifest.parent)
     panel = desktop.select("InnerEarAnomaly")

@@ -15,7 +15,7 @@ from scenes import add_volume, drawn_in_3d, head_of, move
 
 import innerear
 from innerear import InputError
-from innerear.landmarks import HEAD, from_named
+from innerear.catalogue.landmarks import HEAD, from_named
 
 
 @pytest.fixture

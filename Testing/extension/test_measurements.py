@@ -4,7 +4,7 @@ import slicer
 from host.qt import QFileDialog
 from scenes import TO_RAS, add_volume, node, reopen
 
-from innerear.labyrinth.planes import TITLES
+from innerear.anatomy.planes import TITLES
 
 
 def row_of(title):

@@ -12,8 +12,8 @@ from scenes import TO_RAS, add_volume, coloured, drawn_in_3d, head_of, move, nod
 from vtk.util import numpy_support
 
 from innerear import InputError
-from innerear.geometry import affine_of, rotation, transform
-from innerear.landmarks import HEAD, from_named
+from innerear.catalogue.landmarks import HEAD, from_named
+from innerear.core.geometry import affine_of, rotation, transform
 
 FLIP = np.diag([-1, -1, 1, 1])
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry import MIRROR, affine_of, distances, robust_fit, rotation, transform, unit
-from ..landmarks import HEAD, mirrored_rows
+from ..catalogue.landmarks import HEAD, mirrored_rows
+from ..core.geometry import MIRROR, affine_of, distances, robust_fit, rotation, transform, unit
+from ..networks.devices import reproducible
+from ..networks.q_network import QNetwork, QNetworkSpec
+from ..networks.sampler import Pyramid, build_pyramid
 from ..roi.plausibility import trusted
 from ..roi.pose import MEAN_HEAD
 from ..scan.volume import Volume
-from ..tensors import reproducible
-from .network import QNetwork, Team
-from .sampler import Pyramid, build_pyramid
 from .search import search
 
 HEAD_HEIGHT = 200.0  # mm
@@ -55,11 +55,11 @@ def find_head(network: QNetwork, scan: Volume, rng: np.random.Generator) -> Head
     return _consensus(network, pyramid, starts, axes, FINE_SCALES)
 
 
-def coarse_spacings(team: Team) -> tuple[float, ...]:
+def coarse_spacings(team: QNetworkSpec) -> tuple[float, ...]:
     return team.spacings[ROUGH_SCALES]
 
 
-def fine_spacings(team: Team) -> tuple[float, ...]:
+def fine_spacings(team: QNetworkSpec) -> tuple[float, ...]:
     return team.spacings[ROUGH_SCALES.stop :]
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..tensors import to_array, to_tensor
-from .network import MOVES, QNetwork
-from .sampler import Level, Pyramid, sample
+from ..networks.devices import to_array, to_tensor
+from ..networks.q_network import MOVES, QNetwork
+from ..networks.sampler import Level, Pyramid, sample
 
 MAX_STEPS_PER_SCALE = 40
 REFINEMENTS = 2

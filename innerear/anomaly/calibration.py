@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..geometry import present
-from ..landmarks import EAR, EAR_SETS, rows
+from ..catalogue.landmarks import EAR, EAR_SETS, rows
+from ..core.geometry import present
 from ..scan.volume import Volume
 from . import published
 from .examination import SCORED, Examination, nearest_landmarks
@@ -28,9 +28,9 @@ HEATMAP_FADE = (3.0, 4.5)
 TYPICAL_LEVEL = 0.2  # the median of the error over `normal_error` in a scan of ordinary quality
 
 
-def signals(ear: Examination, normal_error: np.ndarray, homes: np.ndarray) -> np.ndarray:
+def signals(ear: Examination, normal_error: np.ndarray, mean_positions: np.ndarray) -> np.ndarray:
     """(SIGNALS, SCORED): larger when less normal. The constants are floors, below which a difference means nothing."""
-    nearest, gaps = nearest_landmarks(homes)
+    nearest, gaps = nearest_landmarks(mean_positions)
     error, level = _relative_error(ear, normal_error, gaps)
     peaks = ndimage.maximum(error, np.where(gaps < OWN_REACH, nearest, -1), np.arange(len(SCORED)))
     return np.array([ear.doubts.clip(0) + 0.05, ear.displacements + 0.3, np.sqrt(peaks / level + 2.2)])
@@ -85,9 +85,9 @@ class Calibration:
                 scores["C"][name] = published.combined(disagreement, hesitation, self.hesitation_weights[name])
         return scores
 
-    def heatmap(self, ear: Examination, homes: np.ndarray) -> Volume:
+    def heatmap(self, ear: Examination, mean_positions: np.ndarray) -> Volume:
         """The error around the labyrinth, in multiples of what normal ears have there in a scan as noisy."""
-        _, gaps = nearest_landmarks(homes)
+        _, gaps = nearest_landmarks(mean_positions)
         error, level = _relative_error(ear, self.normal_error, gaps)
         heat = error * min(1, TYPICAL_LEVEL / level) * np.interp(gaps, HEATMAP_FADE, (1, 0))
         return Volume(heat.astype(np.float32), ear.error.affine)

@@ -11,15 +11,15 @@ from scipy.spatial.distance import cdist
 from torch.nn import functional
 
 from ..agents.ear import find_ear
-from ..agents.network import QNetwork
-from ..agents.sampler import Pyramid, build_pyramid
 from ..agents.search import Search
-from ..geometry import distances, present, robust_fit, transform
-from ..landmarks import EAR, EAR_SETS, rows
+from ..catalogue.landmarks import EAR, EAR_SETS, rows
+from ..core.geometry import distances, present, robust_fit, transform
+from ..networks.autoencoder import CENTRE, CUBE_GRID, SHAPE, SIZE, Autoencoder, bone_window
+from ..networks.devices import to_array
+from ..networks.q_network import QNetwork
+from ..networks.sampler import Pyramid, build_pyramid
 from ..scan.volume import Volume
-from ..tensors import to_array
 from . import published
-from .autoencoder import CENTRE, CUBE_GRID, SHAPE, SIZE, Autoencoder, bone_window
 from .shape_model import ShapeModel
 
 REACH = 42.0  # mm from the ROI's centre: the 80 mm cube, and a voxel more
@@ -34,7 +34,7 @@ SCORED_ROWS = rows(EAR, SCORED)
 @dataclass(frozen=True)
 class EarModels:
     agents: QNetwork
-    homes: np.ndarray  # each landmark's mean place in the ear's frame, in mm
+    mean_positions: np.ndarray  # each landmark's mean place in the ear's frame, in mm
     shapes: dict[str, ShapeModel]
     autoencoder: Autoencoder
 
@@ -56,20 +56,24 @@ def ear_pyramid(scan: Volume, frame: np.ndarray, spacings: Sequence[float], devi
     return build_pyramid(scan.crop(frame[:3, 3], REACH), spacings, device)
 
 
-def labyrinth_frame(frame: np.ndarray, homes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+def labyrinth_frame(frame: np.ndarray, mean_positions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """The ear's frame, turned and moved so that the mean labyrinth lies on this one."""
     found = transform(np.linalg.inv(frame), landmarks[SCORED_ROWS])
-    return frame @ robust_fit(homes[SCORED_ROWS], found, keep=len(SCORED) - 5) if present(found).sum() > 3 else frame
+    return (
+        frame @ robust_fit(mean_positions[SCORED_ROWS], found, keep=len(SCORED) - 5)
+        if present(found).sum() > 3
+        else frame
+    )
 
 
-def labyrinth_weights(homes: np.ndarray) -> np.ndarray:
+def labyrinth_weights(mean_positions: np.ndarray) -> np.ndarray:
     """1 at the autoencoder's voxels around the mean labyrinth, fading to 0 beyond."""
-    return np.interp(nearest_landmarks(homes)[1], FADE, (1, 0))
+    return np.interp(nearest_landmarks(mean_positions)[1], FADE, (1, 0))
 
 
-def nearest_landmarks(homes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_landmarks(mean_positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of the autoencoder's voxels: its nearest scored landmark of the mean ear, and how far that is."""
-    return _nearest_landmarks(homes[SCORED_ROWS].tobytes())
+    return _nearest_landmarks(mean_positions[SCORED_ROWS].tobytes())
 
 
 @lru_cache(maxsize=2)
@@ -82,9 +86,9 @@ def _nearest_landmarks(points: bytes) -> tuple[np.ndarray, np.ndarray]:
 def examine(
     models: EarModels, scan: Volume, pyramid: Pyramid, frame: np.ndarray, rng: np.random.Generator
 ) -> Examination:
-    found = find_ear(models.agents, pyramid, frame, models.homes, rng)
+    found = find_ear(models.agents, pyramid, frame, models.mean_positions, rng)
     landmarks = np.median(found.positions, axis=0)
-    fitted = labyrinth_frame(frame, models.homes, landmarks)
+    fitted = labyrinth_frame(frame, models.mean_positions, landmarks)
 
     window = bone_window(models.autoencoder.sample([pyramid[models.autoencoder.design.spacing]], [fitted @ CENTRE]))
     drawing = models.autoencoder(window)
@@ -92,11 +96,11 @@ def examine(
     voxels, redrawn, squared_error = to_array(maps)
     cube = Volume(voxels, fitted @ CUBE_GRID)
     seen = scan.contains(cube.positions(), margin=1)
-    residual = cube.voxels - _matched(redrawn, cube.voxels, nearest_landmarks(models.homes)[1] < FADE[0])
+    residual = cube.voxels - _matched(redrawn, cube.voxels, nearest_landmarks(models.mean_positions)[1] < FADE[0])
 
     runs = {name: found.select(rows(EAR, names)) for name, names in EAR_SETS.items()}
     # The planes and calipers need every scored landmark, even where its agent has strayed from the field.
-    inside, expected = scan.only_inside(landmarks), transform(fitted, models.homes)
+    inside, expected = scan.only_inside(landmarks), transform(fitted, models.mean_positions)
     inside[SCORED_ROWS] = np.where(np.isnan(inside), expected, inside)[SCORED_ROWS]
     return Examination(
         search=found,

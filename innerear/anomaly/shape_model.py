@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry import fit, transform
+from ..core.geometry import fit, transform
 
 VARIANCE_KEPT = 0.9
 

@@ -1,36 +1,16 @@
 """The regions of interest around an ear, square to the aligned head."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ..geometry import MIRROR, affine_of, transform
-from ..landmarks import Point, Side, temporal_bone_rows
+from ..catalogue.landmarks import Side, temporal_bone_rows
+from ..core.geometry import MIRROR, affine_of, centred_grid, transform
+from ..records.result import Box
 from ..scan.volume import Volume
 from .pose import Pose
 
 SMALL_CUBE = 32.1  # mm
 LARGE_CUBE = 80.0
 CROP_SPACINGS = {"tight": 0.25, "small": SMALL_CUBE / 128, "large": 0.5}  # mm
-
-
-@dataclass(frozen=True)
-class Box:
-    centre: Point
-    size: Point  # full lengths
-    orientation: tuple[float, ...]  # nine numbers, row by row; the columns are the box's axes
-
-    def crop(self, scan: Volume, spacing: float) -> Volume:
-        """The box as an image that overlays the scan. Outside the field, it holds air."""
-        counts = np.maximum(np.round(np.array(self.size) / spacing), 1).astype(int)
-        frame = affine_of(np.reshape(self.orientation, (3, 3)), self.centre)
-        crop = scan.resample(frame @ centred_grid(np.array(self.size) / counts, counts), tuple(counts[::-1]))
-        return Volume(crop.voxels.round().astype(np.int16), crop.affine)
-
-
-def centred_grid(spacing: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
-    """The affine of a grid whose middle is the origin."""
-    return affine_of(np.diag(spacing), -spacing * (counts - 1) / 2)
 
 
 def ear_frame(landmarks: np.ndarray, pose: Pose, side: Side) -> np.ndarray:
@@ -48,3 +28,11 @@ def ear_boxes(landmarks: np.ndarray, pose: Pose, side: Side) -> dict[str, Box]:
     sizes = {"tight": (max(x, y), max(x, y), z), "small": (SMALL_CUBE,) * 3, "large": (LARGE_CUBE,) * 3}
     centre, orientation = tuple(frame[:3, 3].tolist()), tuple(pose.axes.ravel().tolist())
     return {name: Box(centre, tuple(np.array(size).tolist()), orientation) for name, size in sizes.items()}
+
+
+def crop_box(box: Box, scan: Volume, spacing: float) -> Volume:
+    """The box as an image that overlays the scan. Outside the field, it holds air."""
+    counts = np.maximum(np.round(np.array(box.size) / spacing), 1).astype(int)
+    frame = affine_of(np.reshape(box.orientation, (3, 3)), box.centre)
+    crop = scan.resample(frame @ centred_grid(np.array(box.size) / counts, counts), tuple(counts[::-1]))
+    return Volume(crop.voxels.round().astype(np.int16), crop.affine)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..errors import InputError
-from ..geometry import distances, fit, present, transform
-from ..landmarks import HEAD, PAIRED, SIDES, Side, located_sides, rows, temporal_bone_rows
+from ..catalogue.landmarks import HEAD, PAIRED, SIDES, Side, located_sides, rows, temporal_bone_rows
+from ..core.errors import InputError
+from ..core.geometry import distances, fit, present, transform
 from ..scan.volume import Volume
 from .pose import MEAN_HEAD
 

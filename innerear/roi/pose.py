@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..geometry import MIRROR, fit, present, rotation, unit
-from ..landmarks import HEAD, SIDES, rows
+from ..catalogue.landmarks import HEAD, SIDES, rows
+from ..core.geometry import MIRROR, fit, present, rotation, unit
 
 # In an aligned head, the line from each condyle to the nasion rises at this angle.
 NASION_ELEVATION = 20.0

@@ -1,6 +1,6 @@
 """From a file or DICOM series to a Volume in LPS millimetres."""
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 
 def check_modality(modality: str | None) -> None:

@@ -9,9 +9,9 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.filereader import read_file_meta_info
 
-from ..errors import DamagedError, InputError
-from ..geometry import affine_of, unit
-from .headers import Frame
+from ..core.errors import DamagedError, InputError
+from ..core.geometry import affine_of, unit
+from .headers import DicomFrame
 from .images import check_size, quiet_itk, voxels_of, with_plane
 from .volume import Slices, Volume
 
@@ -19,7 +19,7 @@ SAME_PLACE = 0.02  # mm
 OFF_LINE = 0.11  # mm; some headers round positions to a tenth
 
 
-def read_stack(frames: list[Frame]) -> Volume:
+def read_stack(frames: list[DicomFrame]) -> Volume:
     steps = frames[0].steps
     if not np.isfinite([*steps, *(frame.position for frame in frames)]).all() or not np.cross(*steps).any():
         raise InputError("The DICOM files do not say where their slices lie. Export the original CT series.")
@@ -46,7 +46,7 @@ def read_stack(frames: list[Frame]) -> Volume:
     )
 
 
-def _one_per_place(frames: list[Frame], normal: np.ndarray) -> list[Frame]:
+def _one_per_place(frames: list[DicomFrame], normal: np.ndarray) -> list[DicomFrame]:
     """In order along the normal. Of several in one place the earliest stays, so that passes are not mixed."""
     frames = sorted(frames, key=lambda frame: frame.position @ normal)
     places = np.cumsum(np.diff([frame.position @ normal for frame in frames], prepend=-np.inf) > SAME_PLACE)
@@ -61,7 +61,7 @@ def _even_heights(heights: np.ndarray) -> np.ndarray:
     return np.linspace(heights[0], heights[-1], round(np.ptp(heights) / np.percentile(np.diff(heights), 25)) + 1)
 
 
-def _read_pixels(frames: list[Frame]) -> np.ndarray:
+def _read_pixels(frames: list[DicomFrame]) -> np.ndarray:
     """One file at a time, since each has its own rescale and may be the damaged one."""
     rows_by_file = defaultdict(list)
     for row, frame in enumerate(frames):

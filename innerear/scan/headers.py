@@ -57,7 +57,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Frame:
+class DicomFrame:
     """One slice: a classic file has one, an enhanced file many."""
 
     path: Path
@@ -72,7 +72,7 @@ class Frame:
     sequence: tuple[int, int]  # acquisition and instance number
 
 
-def read_frames(path: Path) -> list[Frame]:
+def read_frames(path: Path) -> list[DicomFrame]:
     """Empty for anything but a DICOM image."""
     start = _start(path)
     # Old files lack the marker, and begin with a tag of group 8. Parsing anything else could take minutes.
@@ -106,7 +106,7 @@ def _start(path: Path) -> bytes:
         return b""
 
 
-def _frame(path: Path, header: pydicom.Dataset, index: int) -> Frame:
+def _frame(path: Path, header: pydicom.Dataset, index: int) -> DicomFrame:
     def value(tag: str, frame: int = index) -> Any:
         groups = [
             *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
@@ -127,7 +127,7 @@ def _frame(path: Path, header: pydicom.Dataset, index: int) -> Frame:
     )
     # Each maker names its kernels in its own way, but all show a bone series in a wide window.
     window = np.array(value("WindowWidth") or 0, dtype=float).flat[0]
-    return Frame(
+    return DicomFrame(
         path,
         index,
         Study(*(str(header.get(tag) or "") for tag in identity)),

@@ -14,8 +14,8 @@ from types import SimpleNamespace
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import DamagedError, InputError
-from ..geometry import affine_of
+from ..core.errors import DamagedError, InputError
+from ..core.geometry import affine_of
 from .volume import Slices, Volume
 
 MAX_VOXELS = 1024 * 1024 * 2048

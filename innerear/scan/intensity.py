@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .volume import AIR, Volume
 
 SOFT_TISSUE = 30
@@ -33,7 +33,7 @@ class _Samples:
     ceiling: float  # the highest voxel
 
 
-def to_hounsfield(scan: Volume, *, may_overwrite: bool = False) -> Volume:
+def to_hounsfield(scan: Volume, head: np.ndarray | None = None, *, may_overwrite: bool = False) -> Volume:
     """The scan as 16-bit HU, rescaled if its air and soft tissue lie elsewhere. Padding becomes air."""
     gain, offset = _calibration(scan)
     if scan.voxels.dtype == np.int16 and (gain, offset) == (1, 0):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..geometry import distances, transform
+from ..core.geometry import distances, transform
 from . import sharpness
 from .intensity import WINDOWED
 from .volume import AIR, Volume

@@ -1,4 +1,4 @@
-"""Any supported source, as volumes in Hounsfield units."""
+"""Any supported source, as volumes with the grey values that it states."""
 
 import os
 from collections.abc import Callable
@@ -8,11 +8,10 @@ from typing import TypeAlias
 
 import SimpleITK as sitk
 
-from ..errors import DamagedError, InputError
+from ..core.errors import DamagedError, InputError
 from .dicom import read_stack
-from .headers import Frame, claims_to_be_ct, read_frames
+from .headers import DicomFrame, claims_to_be_ct, read_frames
 from .images import checked, from_image, read_image
-from .intensity import to_hounsfield
 from .series import files_under, frames_beside, frames_in, ranked_stacks
 from .volume import Volume
 
@@ -29,11 +28,11 @@ def read_scan(source: Source, series: int | None = None) -> Volume:
 def open_scan(source: Source, series: int | None = None) -> list[Reader]:
     """A function that reads each of the source's series, the most detailed first."""
     if isinstance(source, Volume):
-        return [lambda: to_hounsfield(checked(source))]
+        return [lambda: checked(source)]
     if isinstance(source, sitk.Image):
-        return [lambda: to_hounsfield(from_image(source))]
+        return [lambda: from_image(source)]
     if frames := _dicom_frames(source, series):
-        return [partial(_read_series, stack) for stack in ranked_stacks(frames, series)]
+        return [partial(read_stack, stack) for stack in ranked_stacks(frames, series)]
     if isinstance(source, list) or Path(source).is_dir():
         place = "The scan" if isinstance(source, list) else source
         raise InputError(
@@ -45,17 +44,13 @@ def open_scan(source: Source, series: int | None = None) -> list[Reader]:
         raise DamagedError(f"Cannot read {source}: it is damaged or cut short. Copy it again.")
     if series is not None:
         raise InputError(f"{source} is not DICOM, so it has no series to choose from. Leave out --series.")
-    return [lambda: to_hounsfield(read_image(Path(source)))]
+    return [lambda: read_image(Path(source))]
 
 
-def _dicom_frames(source: str | os.PathLike[str] | list[Path], series: int | None) -> list[Frame]:
+def _dicom_frames(source: str | os.PathLike[str] | list[Path], series: int | None) -> list[DicomFrame]:
     if isinstance(source, list):
         return frames_in(source)
     if Path(source).is_dir():
         return frames_in(files_under(Path(source)))
     named = read_frames(Path(source))
     return frames_beside(named[0], whole_study=series is not None) if named else []
-
-
-def _read_series(stack: list[Frame]) -> Volume:
-    return to_hounsfield(read_stack(stack), may_overwrite=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import check_modality
-from .headers import Frame, read_frames
+from .headers import DicomFrame, read_frames
 from .images import MIN_SIDE
 from .quality import too_coarse
 
@@ -27,11 +27,11 @@ def files_under(folder: Path) -> Iterator[Path]:
     yield from (Path(error.filename) for error in errors if isinstance(error, PermissionError))
 
 
-def frames_in(files: Iterable[Path]) -> list[Frame]:
+def frames_in(files: Iterable[Path]) -> list[DicomFrame]:
     return [frame for file in files for frame in read_frames(file)]
 
 
-def frames_beside(named: Frame, whole_study: bool) -> list[Frame]:
+def frames_beside(named: DicomFrame, whole_study: bool) -> list[DicomFrame]:
     """The frames in one file's folder that belong to its series, or to its study."""
     return [
         frame
@@ -41,7 +41,7 @@ def frames_beside(named: Frame, whole_study: bool) -> list[Frame]:
     ]
 
 
-def ranked_stacks(frames: list[Frame], series: int | None) -> list[list[Frame]]:
+def ranked_stacks(frames: list[DicomFrame], series: int | None) -> list[list[DicomFrame]]:
     """One patient's CT stacks, the most detailed first. Scouts are left out."""
     if len({frame.study.patient for frame in frames}) > 1:
         raise InputError("The folder holds scans of several patients. Give one patient's folder, or use batch.")
@@ -61,13 +61,13 @@ def ranked_stacks(frames: list[Frame], series: int | None) -> list[list[Frame]]:
     return sorted(scans, key=_rank)
 
 
-def _visit(frame: Frame) -> tuple[str, ...]:
+def _visit(frame: DicomFrame) -> tuple[str, ...]:
     """One day's studies of a known patient count as one. Without an ID they could be different people's."""
     study = frame.study
     return study.birth_date, study.date, "" if study.patient_id else study.uid
 
 
-def _rank(stack: list[Frame]) -> tuple[bool, float, int]:
+def _rank(stack: list[DicomFrame]) -> tuple[bool, float, int]:
     layout = stack[0].layout
     normal = np.cross(layout.orientation[:3], layout.orientation[3:])
     gaps = np.diff(np.unique(np.nan_to_num([frame.position @ normal for frame in stack]).round(2)))

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ..geometry import affine_of, transform, unit
+from ..core.geometry import affine_of, transform, unit
 
 AIR = -1000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry import unit
+from ..catalogue.structures import Structure
+from ..core.geometry import unit
 from ..scan.volume import AIR
-from ..structures import Structure
 from .shapes import Coordinates, Solid, Warp
 
 
@@ -51,7 +51,7 @@ Coat = tuple[float | Foam, float]
 
 
 @dataclass(frozen=True)
-class Layer:
+class TissueLayer:
     """The union of some solids, painted with coats from the outermost inwards."""
 
     solids: Sequence[Solid]
@@ -61,14 +61,14 @@ class Layer:
     inside: Sequence[Solid] = ()  # if any, nothing is painted beyond them
     structure: Structure | None = None  # what the layer is in a label map; None leaves that as it is
 
-    def warped(self, warp: Warp) -> "Layer":
+    def warped(self, warp: Warp) -> "TissueLayer":
         solids, inside = ([solid.warped(warp) for solid in group] for group in (self.solids, self.inside))
         return replace(self, solids=solids, inside=inside)
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    layers: Sequence[Layer]
+    layers: Sequence[TissueLayer]
     landmarks: dict[str, np.ndarray]  # a structure that is absent has no entry
 
     def __add__(self, later: "Anatomy") -> "Anatomy":
@@ -112,7 +112,7 @@ def coordinates(origin: np.ndarray, spacing: np.ndarray, size: np.ndarray) -> Co
 
 
 def _distance_to(
-    layer: Layer, voxels: np.ndarray, at: Coordinates, edge: float
+    layer: TissueLayer, voxels: np.ndarray, at: Coordinates, edge: float
 ) -> tuple[np.ndarray, Coordinates, np.ndarray]:
     """A view of the voxels that the layer can reach, their coordinates, and their distance from its surface."""
     reach, bumps = layer.coats[0][1], 2 * layer.roughness.deviation if layer.roughness else 0

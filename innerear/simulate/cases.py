@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import affine_of, rotation, transform
-from ..landmarks import EAR, HEAD, SIDES, Side, temporal_bone_rows, to_named
-from ..results.folder import check_free
-from ..results.markups import write_points
-from ..results.training_case import DESCRIPTION, FILES
+from ..catalogue.landmarks import EAR, HEAD, SIDES, Side, temporal_bone_rows, to_named
+from ..catalogue.malformations import Malformation
+from ..core.geometry import affine_of, rotation, transform
 from ..scan.images import write_image
 from ..scan.volume import Volume
-from . import Age, Field, Malformation, Protocol
+from ..storage.markups import write_points
+from ..storage.result_folder import check_free
+from ..storage.training_case import DESCRIPTION, FILES
+from . import Age, Field, Protocol
 from .anatomy import Anatomy
 from .head import draw_head
 from .scanner import Scanner, acquire, draw_scanner

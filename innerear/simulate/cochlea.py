@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from ..geometry import rotation, unit
+from ..core.geometry import rotation, unit
 from .malformations import Plan
 from .shapes import Hull, Solid, Tube, ellipsoid, spline, tube
 

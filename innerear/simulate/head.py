@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from ..geometry import MIRROR, affine_of, transform
-from ..landmarks import SIDES, Side
+from ..catalogue.landmarks import SIDES, Side
+from ..catalogue.malformations import Malformation
+from ..core.geometry import MIRROR, affine_of, transform
 from ..scan.volume import AIR
-from . import Age, Malformation
-from .anatomy import Anatomy, Coat, Layer, draw_waves
+from . import Age
+from .anatomy import Anatomy, Coat, TissueLayer, draw_waves
 from .malformations import draw_plan
 from .person import Person, draw_air_cells, draw_person
 from .shapes import Solid, ellipsoid, hull, ripple, tube
@@ -47,7 +48,10 @@ def _holder(rng: np.random.Generator) -> Anatomy:
     radius, rim, density = rng.uniform(86, 100), rng.uniform(-10, 60), rng.uniform(-300, 500)
     trough = tube((0, 104 - radius, -60, radius), (0, 104 - radius, 140, radius), smooth=1)
     behind = hull(*((x, y, z) for x in (-120, 120) for y in (rim, 130) for z in (-60, 140)))
-    layers = [Layer([trough], [(density, 0)], inside=[behind]), Layer([trough], [(AIR, -rng.uniform(2, 5))])]
+    layers = [
+        TissueLayer([trough], [(density, 0)], inside=[behind]),
+        TissueLayer([trough], [(AIR, -rng.uniform(2, 5))]),
+    ]
     return Anatomy(layers if rng.random() < 0.5 else [], {})
 
 
@@ -84,16 +88,16 @@ def _skull_and_face(rng: np.random.Generator, person: Person) -> Anatomy:
     ]
     nose = _nose(rng, person, front=-76 - skull - scalp)
     layers = [
-        Layer(cranium, [(person.fat, skull + scalp)]),
-        Layer(body, [(person.fat, 0), (person.muscle, -rng.uniform(4, 12))]),
-        Layer(_both(ellipsoid((-79, 12, -2), (3, 15, 26), turn=(0, 0, 28))), [(person.muscle, 0)]),
+        TissueLayer(cranium, [(person.fat, skull + scalp)]),
+        TissueLayer(body, [(person.fat, 0), (person.muscle, -rng.uniform(4, 12))]),
+        TissueLayer(_both(ellipsoid((-79, 12, -2), (3, 15, 26), turn=(0, 0, 28))), [(person.muscle, 0)]),
         *nose.layers,
-        Layer(_jaw_spine_and_cheeks(rng, person), bone, roughness=draw_waves(rng, 10, 0.6)),
-        Layer(cranium, [(person.cortex, skull), (person.marrow, skull - 1.4), (person.cortex, 1.4)]),
-        Layer(fontanelles if person.maturity < 0.5 else [], [(person.muscle, 0)]),
-        Layer([clivus], bone, roughness=draw_waves(rng, 10, 1)),
+        TissueLayer(_jaw_spine_and_cheeks(rng, person), bone, roughness=draw_waves(rng, 10, 0.6)),
+        TissueLayer(cranium, [(person.cortex, skull), (person.marrow, skull - 1.4), (person.cortex, 1.4)]),
+        TissueLayer(fontanelles if person.maturity < 0.5 else [], [(person.muscle, 0)]),
+        TissueLayer([clivus], bone, roughness=draw_waves(rng, 10, 1)),
         *_cavities(rng, person),
-        Layer([*cranium, tube((0, 20, 0, 14), (0, 19, -30, 11), (0, 22, -150, 7))], [(person.brain, 0)]),
+        TissueLayer([*cranium, tube((0, 20, 0, 14), (0, 19, -30, 11), (0, 22, -150, 7))], [(person.brain, 0)]),
     ]
     return Anatomy(layers, nose.landmarks)
 
@@ -107,10 +111,10 @@ def _nose(rng: np.random.Generator, person: Person, front: float) -> Anatomy:
     sides = [(x * width, y, z) for x in (-1, 1) for width, y, z in [(5, skin + 4, 9), (9, 22, 9), (11, 15, -24)]]
     nasal_bones = hull((0, skin + 0.5, 9), (0, skin - 1.5, -3), (0, 3.5 - 12 * slope, -13), *sides)
     layers = [
-        Layer([ridge, bridge, forehead, tube((0, 17, -10, 10), (0, 10, -34, 15))], [(person.muscle, 0)]),
-        Layer([ridge[:2], forehead], [(person.cortex, -skin), (person.marrow, -skin - 2.2)]),
-        Layer([nasal_bones], [(rng.uniform(0.6, 1) * person.cortex, 0), (person.muscle, -rng.uniform(1.2, 2.2))]),
-        Layer([ellipsoid((0, 8, -22), (7, 16, 9))], [(person.muscle, 0)]),
+        TissueLayer([ridge, bridge, forehead, tube((0, 17, -10, 10), (0, 10, -34, 15))], [(person.muscle, 0)]),
+        TissueLayer([ridge[:2], forehead], [(person.cortex, -skin), (person.marrow, -skin - 2.2)]),
+        TissueLayer([nasal_bones], [(rng.uniform(0.6, 1) * person.cortex, 0), (person.muscle, -rng.uniform(1.2, 2.2))]),
+        TissueLayer([ellipsoid((0, 8, -22), (7, 16, 9))], [(person.muscle, 0)]),
     ]
     nasion = np.array([0, min(front, -89) - rng.uniform(0, 3), rng.normal(23, 2)])
     return Anatomy(layers, {"nasion": np.zeros(3)}).warped(lambda points: points + nasion)
@@ -135,7 +139,7 @@ def _jaw_spine_and_cheeks(rng: np.random.Generator, person: Person) -> list[Soli
     return [*sides, ellipsoid((0, -58, -23), (24, 26, 2.5)), *vertebrae, *arches]
 
 
-def _cavities(rng: np.random.Generator, person: Person) -> list[Layer]:
+def _cavities(rng: np.random.Generator, person: Person) -> list[TissueLayer]:
     growth = 0.05 + 0.95 * person.maturity**2
     sinuses = [
         *_both(ellipsoid((-25, -56, -7), np.array([13, 17, 15]) * rng.uniform(0.6, 1.1) * growth**0.5)),
@@ -147,10 +151,10 @@ def _cavities(rng: np.random.Generator, person: Person) -> list[Layer]:
         tube((0, -25, -15, 8), (0, -17, -50, 6), (0, -15, -150, 8)),
     ]
     return [
-        Layer(_both(ellipsoid((-31, -58, 20), (17, 22, 16))), [(0.7 * person.cortex, 1)]),
-        Layer(_both(ellipsoid((-31, -63, 20), (17, 24, 16))), [(person.fat, 0)]),
-        Layer(_both(ellipsoid((-31, -73, 20), (12, 12, 12))), [(person.brain, 0)]),
-        Layer([ellipsoid((0, -58, 16), (12, 22, 13))], [(draw_air_cells(rng, person), 0)]),
-        Layer(sinuses, [(person.cortex, 1.2), (AIR, 0)]),
-        Layer(airway, [(AIR, 0)]),
+        TissueLayer(_both(ellipsoid((-31, -58, 20), (17, 22, 16))), [(0.7 * person.cortex, 1)]),
+        TissueLayer(_both(ellipsoid((-31, -63, 20), (17, 24, 16))), [(person.fat, 0)]),
+        TissueLayer(_both(ellipsoid((-31, -73, 20), (12, 12, 12))), [(person.brain, 0)]),
+        TissueLayer([ellipsoid((0, -58, 16), (12, 22, 13))], [(draw_air_cells(rng, person), 0)]),
+        TissueLayer(sinuses, [(person.cortex, 1.2), (AIR, 0)]),
+        TissueLayer(airway, [(AIR, 0)]),
     ]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry import unit
-from ..structures import Structure
-from .anatomy import Anatomy, Layer
+from ..catalogue.structures import Structure
+from ..core.geometry import unit
+from .anatomy import Anatomy, TissueLayer
 from .cochlea import Cochlea, draw_cochlea
 from .malformations import Plan
 from .person import Person
@@ -34,14 +34,14 @@ class InnerEar:
         """What is hollowed out of the capsule. The canals end where `bone` does."""
         cochlea, fluid, nerve = self.cochlea, [(person.fluid, 0.0)], [(person.brain, 0.0)]
         layers = [
-            Layer(self.aqueduct, nerve, inside=bone, structure=Structure.AQUEDUCT),
-            Layer(cochlea.nerve_canal, nerve, structure=Structure.NERVE_CANAL),
-            Layer(self.auditory_canal, nerve),
-            Layer(self.auditory_canal, nerve, inside=bone, structure=Structure.AUDITORY_CANAL),
-            Layer(cochlea.lumen, fluid, structure=Structure.COCHLEA),
-            Layer(self.vestibular, fluid, structure=Structure.VESTIBULE),
-            Layer(cochlea.modiolus, [(self.modiolus_density * person.capsule, 0)], structure=Structure.NONE),
-            Layer(cochlea.new_bone, [(self.new_bone_density * person.capsule, 0.1)], structure=Structure.NONE),
+            TissueLayer(self.aqueduct, nerve, inside=bone, structure=Structure.AQUEDUCT),
+            TissueLayer(cochlea.nerve_canal, nerve, structure=Structure.NERVE_CANAL),
+            TissueLayer(self.auditory_canal, nerve),
+            TissueLayer(self.auditory_canal, nerve, inside=bone, structure=Structure.AUDITORY_CANAL),
+            TissueLayer(cochlea.lumen, fluid, structure=Structure.COCHLEA),
+            TissueLayer(self.vestibular, fluid, structure=Structure.VESTIBULE),
+            TissueLayer(cochlea.modiolus, [(self.modiolus_density * person.capsule, 0)], structure=Structure.NONE),
+            TissueLayer(cochlea.new_bone, [(self.new_bone_density * person.capsule, 0.1)], structure=Structure.NONE),
         ]
         return Anatomy(layers, self.landmarks)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import Malformation
+from ..catalogue.malformations import Malformation
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..scan.volume import AIR
-from .anatomy import Anatomy, Layer, draw_waves
+from .anatomy import Anatomy, TissueLayer, draw_waves
 from .person import Person
 from .shapes import Tube, ellipsoid, tube
 
@@ -19,11 +19,11 @@ def draw_cavity(rng: np.random.Generator, person: Person, filling: float, canal:
     opening = tube((*canal.points[-1], canal.radii[-1]), (-37, 0, -9, 4), (-52, 3, -8, 7))
     bony, soft = canal[: round(person.grown(2, 5))], canal[2:]
     layers = [
-        Layer([soft], [(person.muscle, person.grown(3, 0))]),
-        Layer([bony], [(person.cortex, rng.uniform(1.2, 2.5) * person.grown(0.5, 1))]),
-        Layer([canal, opening], [(AIR, 0)]),
-        Layer(cavity, [(filling, rng.normal(0, 0.25))], roughness=draw_waves(rng, 2.5, 0.3)),
-        Layer([tube((-3.6, 1.2, -0.2, 0.5), (1, -4.5, -1, 0.8), (9, -13, -3, 1))], [(person.muscle, 0)]),
+        TissueLayer([soft], [(person.muscle, person.grown(3, 0))]),
+        TissueLayer([bony], [(person.cortex, rng.uniform(1.2, 2.5) * person.grown(0.5, 1))]),
+        TissueLayer([canal, opening], [(AIR, 0)]),
+        TissueLayer(cavity, [(filling, rng.normal(0, 0.25))], roughness=draw_waves(rng, 2.5, 0.3)),
+        TissueLayer([tube((-3.6, 1.2, -0.2, 0.5), (1, -4.5, -1, 0.8), (9, -13, -3, 1))], [(person.muscle, 0)]),
     ]
     return Anatomy(layers, {})
 
@@ -52,4 +52,6 @@ def draw_windows_and_ossicles(rng: np.random.Generator, person: Person, filling:
         "cochleariform_process": cochleariform.points[0],
     }
     density = person.capsule * rng.uniform(0.65, 0.95)
-    return Anatomy([Layer(niches, [(filling, rng.normal(0, 0.1))]), Layer(bones, [(density, 0)])], landmarks)
+    return Anatomy(
+        [TissueLayer(niches, [(filling, rng.normal(0, 0.1))]), TissueLayer(bones, [(density, 0)])], landmarks
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ..geometry import affine_of, unit
+from ..core.geometry import affine_of, unit
 from ..scan.volume import AIR, Volume
 from . import Protocol
 from .anatomy import Anatomy, coordinates, draw_waves

@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
-from ..geometry import rotation, unit
+from ..core.geometry import rotation, unit
 
 Warp = Callable[[np.ndarray], np.ndarray]
 # The x, y and z of a block of voxels, shaped to broadcast against each other.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..geometry import distances, rotation
+from ..core.geometry import distances, rotation
 from ..scan.volume import AIR
-from .anatomy import Anatomy, Layer, draw_waves
+from .anatomy import Anatomy, TissueLayer, draw_waves
 from .cochlea import ROUND_WINDOW
 from .labyrinth import VESTIBULE, InnerEar, draw_inner_ear
 from .malformations import Plan
@@ -28,7 +28,9 @@ def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> 
         + _jaw_joint(rng, person)
         + _vessels(person, spaces)
         + draw_cavity(rng, person, filling, spaces["external_canal"])
-        + Anatomy([Layer(inner_ear.lumen, [(person.capsule, rng.uniform(0.6, 1.2) * max(plan.capsule, 0.5))])], {})
+        + Anatomy(
+            [TissueLayer(inner_ear.lumen, [(person.capsule, rng.uniform(0.6, 1.2) * max(plan.capsule, 0.5))])], {}
+        )
         + draw_windows_and_ossicles(rng, person, filling)
         + _small_canals(rng, person, plan)
         + inner_ear.spaces(person, outline[:1])
@@ -105,12 +107,14 @@ def _bone(
     core = 0.8 * person.cortex if solid else person.marrow
     shell = rng.uniform(0.6, 1.8) * person.grown(0.6, 1)
     layers = [
-        Layer(outline, [(person.cortex, 0), (person.marrow, -shell)], roughness=draw_waves(rng, 7, 0.45)),
-        Layer(outline[1:], [(core, -shell)]),
-        Layer(dense[-2:], [(person.cortex, spread + 1)], draw_waves(rng, 6, 0.8), softness=2.5, inside=outline[:1]),
-        Layer(cells, [(draw_air_cells(rng, person, filling), -0.7)], draw_waves(rng, 3, 1), inside=outline),
-        Layer(dense, [(person.capsule, capsule)], draw_waves(rng, 3, 0.3), softness=rng.uniform(0.4, 1.2)),
-        Layer(inner_ear.auditory_canal, [((person.capsule + person.cortex) / 2, shell)], inside=outline[:1]),
+        TissueLayer(outline, [(person.cortex, 0), (person.marrow, -shell)], roughness=draw_waves(rng, 7, 0.45)),
+        TissueLayer(outline[1:], [(core, -shell)]),
+        TissueLayer(
+            dense[-2:], [(person.cortex, spread + 1)], draw_waves(rng, 6, 0.8), softness=2.5, inside=outline[:1]
+        ),
+        TissueLayer(cells, [(draw_air_cells(rng, person, filling), -0.7)], draw_waves(rng, 3, 1), inside=outline),
+        TissueLayer(dense, [(person.capsule, capsule)], draw_waves(rng, 3, 0.3), softness=rng.uniform(0.4, 1.2)),
+        TissueLayer(inner_ear.auditory_canal, [((person.capsule + person.cortex) / 2, shell)], inside=outline[:1]),
     ]
     return Anatomy(layers, {})
 
@@ -134,9 +138,9 @@ def _jaw_joint(rng: np.random.Generator, person: Person) -> Anatomy:
                 (2, -7, -10))
     # fmt: on
     layers = [
-        Layer([roof], [(person.cortex, 0), (person.marrow, -1.3)], roughness=draw_waves(rng, 8, 0.6)),
-        Layer([fossa, condyle], [(person.muscle, rng.uniform(1.6, 3.2))]),
-        Layer([condyle, neck], [(rng.uniform(0.55, 0.9) * person.cortex, 0), (person.marrow, -0.9)]),
+        TissueLayer([roof], [(person.cortex, 0), (person.marrow, -1.3)], roughness=draw_waves(rng, 8, 0.6)),
+        TissueLayer([fossa, condyle], [(person.muscle, rng.uniform(1.6, 3.2))]),
+        TissueLayer([condyle, neck], [(rng.uniform(0.55, 0.9) * person.cortex, 0), (person.marrow, -0.9)]),
     ]
     return Anatomy(layers, {"condyle": top})
 
@@ -176,7 +180,9 @@ def _vessels(person: Person, spaces: dict[str, Tube]) -> Anatomy:
     carotid, bulb, sinus = spaces["carotid_artery"], spaces["jugular_bulb"], spaces["sigmoid_sinus"]
     # Only the stretches that lie in bone have a wall all round.
     walled = [carotid[2:-2], bulb[:2]]
-    return Anatomy([Layer(walled, [(person.cortex, 0.6)]), Layer([carotid, bulb, sinus], [(person.blood, 0)])], {})
+    return Anatomy(
+        [TissueLayer(walled, [(person.cortex, 0.6)]), TissueLayer([carotid, bulb, sinus], [(person.blood, 0)])], {}
+    )
 
 
 def _small_canals(rng: np.random.Generator, person: Person, plan: Plan) -> Anatomy:
@@ -201,9 +207,9 @@ def _small_canals(rng: np.random.Generator, person: Person, plan: Plan) -> Anato
     ]
     cleft = ellipsoid((-2.7, 2.9, -0.3), (0.35, 1, 1), turn=(0, 0, 25))
     layers = [
-        Layer([facial[8:]], [(person.cortex, 0.3)]),
-        Layer([cleft] * int(rng.random() < person.grown(0.5, 0.1)), [(0.45 * person.capsule, 0)]),
-        Layer([facial, *channels] if plan.vestibule or plan.common_cavity else [facial], [(person.brain, 0)]),
+        TissueLayer([facial[8:]], [(person.cortex, 0.3)]),
+        TissueLayer([cleft] * int(rng.random() < person.grown(0.5, 0.1)), [(0.45 * person.capsule, 0)]),
+        TissueLayer([facial, *channels] if plan.vestibule or plan.common_cavity else [facial], [(person.brain, 0)]),
     ]
     names = ("facial_nerve_exit", "facial_nerve_near_cochlea", "geniculate_ganglion")
     return Anatomy(layers, dict(zip(names, knots[1:4, :3], strict=True)))

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import torch
 
-from innerear.agents.network import QNetwork, Team
-from innerear.landmarks import EAR_SETS
+from innerear.catalogue.landmarks import EAR_SETS
+from innerear.networks.q_network import QNetwork, QNetworkSpec
 
-from ..presets import REFERENCE
+from ..settings.presets import REFERENCE
 
 STEPS = 46  # of a search, as counted in that code
 HEAD_RUNS, EAR_RUNS = 3, 5
@@ -42,7 +42,7 @@ def states_per_second(device: torch.device, teams: int = 4) -> float:
     return teams * len(REFERENCE.head.team.landmarks) / _seconds(update)
 
 
-def _rating(team: Team, teams: int, device: torch.device, training: bool) -> Callable[[], torch.Tensor]:
+def _rating(team: QNetworkSpec, teams: int, device: torch.device, training: bool) -> Callable[[], torch.Tensor]:
     network, count = QNetwork(team).to(device).train(training), teams * len(team.landmarks)
     patches = torch.rand(count, team.frames, *[team.patch] * 3, device=device)
     scales = torch.zeros(count, dtype=torch.long, device=device)

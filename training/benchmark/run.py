@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from innerear.tensors import choose_device
+from innerear.networks.devices import choose_device
 
-from ..precision import uses_bfloat16
-from ..presets import SHIPPED
+from ..settings.presets import SHIPPED_RECIPE
+from ..trainers.precision import uses_bfloat16
 from . import fronts, reference
 from .scans import TITLES, write_scans
 from .stages import SEARCHES, time_stages
@@ -59,7 +59,7 @@ def _analyses(names: Sequence[str], repeats: int, folder: Path, device: torch.de
 
 def _trainers(folder: Path, device: torch.device) -> None:
     _say("Timing the trainers")
-    paces, published = time_trainers(SHIPPED, folder, device), reference.states_per_second(device)
+    paces, published = time_trainers(SHIPPED_RECIPE, folder, device), reference.states_per_second(device)
     rows = [[name, f"{pace.per_second:,.1f} {pace.unit}", f"{pace.minutes:.0f}"] for name, pace in paces.items()]
     total = ["All", "", f"{sum(pace.minutes for pace in paces.values()):.0f}"]
     _print_table(["", "Per second", "Minutes for `--preset shipped`, projected"], [*rows, total])

@@ -7,7 +7,7 @@ import numpy as np
 import pydicom
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from innerear.geometry import affine_of, transform
+from innerear.core.geometry import affine_of, transform
 from innerear.scan.volume import AIR, Volume
 from innerear.simulate.cases import simulate_head, write_case
 from innerear.simulate.scanner import Scanner

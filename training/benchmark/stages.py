@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from innerear import assessment, pipeline
+from innerear import analysis, assessment, pipeline
+from innerear.anatomy.survey import Survey
 from innerear.anomaly import examination
-from innerear.labyrinth.survey import Survey
 from innerear.scan import quality, read
 
 SEARCHES = ("Head search", "Ear searches")
 WHOLE = "`innerear.analyze`, after the imports"
 # Each stage is the time in these functions, less that in other stages' functions.
 STAGES: dict[str, list[tuple[Any, str]]] = {
-    "Loading the models": [(pipeline, "load_bundle")],
-    "Reading": [(pipeline, "open_scan"), (read, "read_stack"), (read, "read_image"), (read, "to_hounsfield")],
+    "Loading the models": [(analysis, "load_bundle")],
+    "Reading": [(analysis, "open_scan"), (read, "read_stack"), (read, "read_image"), (pipeline, "to_hounsfield")],
     SEARCHES[0]: [(pipeline, "locate_head")],
     "ROIs and scan checks": [(pipeline, "_locate_ear"), (quality, "resolution_at"), (quality, "why_unscorable")],
     SEARCHES[1]: [(assessment, "ear_pyramid"), (examination, "find_ear")],
     "Autoencoder and scores": [(pipeline, "assess")],
     "Segmentation and measurements": [(assessment, "segment"), (Survey, "of")],
-    "Report and files": [(pipeline, "write_result")],
+    "Report and files": [(analysis, "write_result")],
 }
 
 
@@ -49,7 +49,7 @@ def time_stages(scan: Path, out: Path, device: str) -> dict[str, float]:
             for owner, name in places:
                 patches.enter_context(patch.object(owner, name, timed(stage, getattr(owner, name))))
         began = time.perf_counter()
-        result = pipeline.analyze(scan, out, device=device, overwrite=True, progress=None)
+        result = analysis.analyze(scan, out, device=device, overwrite=True, progress=None)
         whole = time.perf_counter() - began
     if result.ears["right"].status != "scored":
         raise RuntimeError(f"The benchmark's scan was not scored: {result.ears['right'].reason}")

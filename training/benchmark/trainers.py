@@ -11,17 +11,17 @@ from typing import Any
 
 import torch
 
-from innerear.models.bundle import SHIPPED, load_bundle
+from innerear.bundle.bundle import SHIPPED_BUNDLE, load_bundle
 
-from ..build import FOLDS, Build
-from ..checkpoints import Schedule, learning_curve
-from ..datasets import Draw, Split, any_ear, head_case, normal_ear
-from ..dqn import EXPLORE_EVERY
-from ..examiner import Examiner
-from ..limits import limit_jobs
-from ..patients import Patients
-from ..presets import SKIPPED
-from ..recipe import Recipe, SegmenterRecipe
+from ..calibration.accuracy import accuracy_jobs
+from ..calibration.examiner import Examiner
+from ..cases.patients import Patients
+from ..settings.presets import SKIPPED
+from ..settings.recipe import Recipe, SegmenterRecipe
+from ..synthesis.datasets import Draw, Split, any_ear, head_case, normal_ear
+from ..trainers.build import FOLDS, Build
+from ..trainers.checkpoints import Schedule, learning_curve
+from ..trainers.dqn import EXPLORE_EVERY
 from .scans import SEED
 
 
@@ -84,8 +84,8 @@ def _making(recipe: Recipe) -> Pace:
 
 
 def _calibrating(recipe: Recipe, device: torch.device) -> Pace:
-    jobs = limit_jobs(recipe.limits)
-    seconds = _seconds_each(Examiner(SHIPPED, device.type), jobs[:: max(1, len(jobs) // 11)])
+    jobs = accuracy_jobs(recipe.limits)
+    seconds = _seconds_each(Examiner(SHIPPED_BUNDLE, device.type), jobs[:: max(1, len(jobs) // 11)])
     return Pace("ears", 1 / seconds, (len(jobs) + 2 * _people(recipe.calibration)) * seconds / 60)
 
 

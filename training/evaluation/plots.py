@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
-from innerear.landmarks import HEAD, SIDES
+from innerear.catalogue.landmarks import HEAD, SIDES
 
 from .tables import column, contrasts, grouped, scored
 from .trials import ANGLES, Row

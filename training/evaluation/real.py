@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from innerear import InputError, extract_rois
-from innerear.geometry import affine_of, rotation, transform
-from innerear.landmarks import HEAD, SIDES, Side, from_named
-from innerear.models.bundle import Bundle
+from innerear.bundle.bundle import Bundle
+from innerear.catalogue.landmarks import HEAD, SIDES, Side, from_named
+from innerear.catalogue.malformations import MALFORMATIONS
+from innerear.core.geometry import affine_of, rotation, transform
+from innerear.core.tables import read_table
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
-from innerear.simulate import MALFORMATIONS
 from innerear.simulate.malformations import draw_plan
-from innerear.tables import read_table
 
-from ..grafts import with_artificial_aplasia, with_cystic_cochlea, with_graft
-from ..labelled import Labelled, read_case
+from ..cases.labelled import Labelled, read_case
+from ..synthesis.grafts import with_artificial_aplasia, with_cystic_cochlea, with_graft
 from .trials import Subject, Trial
 
 REAL, SEEN, SIMULATED_CASES = "real", "seen in training", "simulated cases"

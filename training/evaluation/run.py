@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.errors import InputError
-from innerear.models.bundle import MANIFEST, SHIPPED
-from innerear.results.folder import check_free
-from innerear.tables import write_table
+from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE
+from innerear.core.errors import InputError
+from innerear.core.tables import write_table
+from innerear.storage.result_folder import check_free
 
 from ..bundles import EAR_STAGES, loaded_bundle, seen_by
-from ..labelled import find_cases
+from ..cases.labelled import find_cases
 from ..workers import with_progress
 from .plots import draw_plots
 from .real import Models, altered_trials, apply_labels, labelled_trials, rotation_trials
@@ -48,7 +48,7 @@ def evaluate(
         raise InputError("--split needs --labels, whose `split` column names the splits.")
     if not data and (labels or altered or rotations or shapes or not (heads or ears)):
         raise InputError("There are no cases to measure. Give --data, or only --heads or --ears.")
-    model = model or SHIPPED
+    model = model or SHIPPED_BUNDLE
     bundle = loaded_bundle(model, device)
     trials: list[Trial] = []
     if data:

@@ -10,19 +10,19 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from innerear.anatomy.segmentation import Segmentation
+from innerear.anatomy.survey import Survey
 from innerear.anomaly.examination import labyrinth_frame
-from innerear.geometry import MIRROR, affine_of, fit, transform
-from innerear.labyrinth.outline import Outline
-from innerear.labyrinth.survey import Survey
-from innerear.landmarks import EAR, HEAD
+from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.core.geometry import MIRROR, affine_of, fit, transform
 from innerear.scan.images import read_image
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import Case, labyrinth_centre
 from innerear.simulate.head import draw_head
 from innerear.simulate.scanner import Scanner
 
-from ..alterations import rescan
-from ..grafts import register
+from ..synthesis.alterations import rescan
+from ..synthesis.grafts import register
 from .simulated import true_labyrinth
 from .trials import Subject, Trial, loaded_bundle
 
@@ -99,12 +99,12 @@ def _rendered(inside: Callable[[], np.ndarray], seed: int, voxel: float, model: 
     centres = transform(grid.affine, np.argwhere(lumen > 0.5)[:, ::-1])
     labels[lumen > 0.5] = own.voxels[own.voxels > 0][KDTree(transform(onto_shape, drawn)).query(centres)[1]]
     truth = Volume(labels, grid.affine).crop(centres, 1)
-    landmarks, homes = (
+    landmarks, mean_positions = (
         transform(onto_shape, head.points(f"right_{name}" for name in EAR)),
-        loaded_bundle(model, "cpu").ear.homes,
+        loaded_bundle(model, "cpu").ear.mean_positions,
     )
-    fitted = labyrinth_frame(np.eye(4), homes, landmarks)
-    true_a = Survey.of(Outline.of_labels(truth), fitted, landmarks, homes).value("cochlear_a")
+    fitted = labyrinth_frame(np.eye(4), mean_positions, landmarks)
+    true_a = Survey.of(Segmentation.of_labels(truth), fitted, landmarks, mean_positions).value("cochlear_a")
 
     field, rng = origin + np.array([[0.5], [WIDTH - 0.5]]), np.random.default_rng(seed)
     scan = rescan(Case(grid, landmarks, {}), lambda p: p, SCANNERS[voxel], field, rng).scan

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.geometry import affine_of
-from innerear.landmarks import HEAD, SIDES, Side
+from innerear.catalogue.landmarks import HEAD, SIDES, Side
+from innerear.catalogue.malformations import MALFORMATIONS, Malformation
+from innerear.catalogue.structures import Structure
+from innerear.core.geometry import affine_of
 from innerear.scan.volume import Volume
-from innerear.simulate import AGES, MALFORMATIONS, PROTOCOLS, Age, Malformation, Protocol
+from innerear.simulate import AGES, PROTOCOLS, Age, Protocol
 from innerear.simulate.anatomy import Anatomy
 from innerear.simulate.cases import WHOLE_HEAD, ear_field, labyrinth_centre, posed_head, scan_case, slab_field
 from innerear.simulate.scanner import draw_scanner
-from innerear.structures import Structure
 
 from .trials import Subject, Trial
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from innerear.labyrinth.quantities import within
-from innerear.landmarks import EAR_SETS, HEAD, SIDES
+from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES
+from innerear.catalogue.measurements import within
 
 from .statistics import separation
 from .trials import ANGLES, Row
@@ -92,10 +92,17 @@ def _head_tables(heads: list[Row]) -> Iterator[str]:
 
 def _verdict_tables(ears: list[Row]) -> Iterator[str]:
     def counts(name: str, rows: list[Row]) -> list[object]:
-        judged = [row for row in rows if row.get("verdict")]
-        flagged = [sum(kind in row["decided_by"] for row in judged) for kind in ("score", "findings")]
-        atypical = sum(row["verdict"] == "atypical" for row in judged)
-        return [name, len(rows), len(rows) - len(judged), atypical, f"{atypical / max(len(judged), 1):.0%}", *flagged]
+        scored = [row for row in rows if row.get("verdict")]
+        flagged = [sum(kind in row["decided_by"] for row in scored) for kind in ("score", "findings")]
+        atypical = sum(row["verdict"] == "atypical" for row in scored)
+        return [
+            name,
+            len(rows),
+            len(rows) - len(scored),
+            atypical,
+            f"{atypical / max(len(scored), 1):.0%}",
+            *flagged,
+        ]
 
     normal = [row for row in ears if row["label"] == "normal"]
     body = [counts(label, rows) for label, rows in grouped(ears, "label").items()]

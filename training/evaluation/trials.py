@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from innerear import InputError, analyze
-from innerear.geometry import distances, present
-from innerear.landmarks import EAR, HEAD, Side, from_named, located_sides
-from innerear.results.types import Ear, Result
+from innerear.catalogue.landmarks import EAR, HEAD, Side, from_named, located_sides
+from innerear.core.geometry import distances, present
+from innerear.records.result import Ear, Result
 from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import head_pose
 from innerear.scan.read import Source
 from innerear.scan.volume import Volume
 
 from ..bundles import loaded_bundle
-from ..overlap import box_overlap, dice
+from .overlap import box_overlap, dice
 
 ANGLES = ("yaw", "roll", "pitch")
 

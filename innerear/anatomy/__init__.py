@@ -1,0 +1,1 @@
+"""Calipers and standard planes on a segmented ear. It needs no torch, so that Slicer can call it."""

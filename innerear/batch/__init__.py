@@ -1,0 +1,1 @@
+"""Many scans: finding them, running them, and their summary table."""

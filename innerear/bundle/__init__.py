@@ -1,0 +1,1 @@
+"""The model bundle, its migrations, and the shipped one."""

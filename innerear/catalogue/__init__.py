@@ -1,0 +1,1 @@
+"""One table each of the landmarks, structures, measurements and malformations that InnerEar knows."""

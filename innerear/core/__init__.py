@@ -1,0 +1,1 @@
+"""What any part may need: geometry, errors, progress, files and worker processes."""

@@ -1,0 +1,77 @@
+"""Findings in plain words, and the verdict from all the evidence. No diagnosis is named."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from ..catalogue.landmarks import SIDES
+from ..catalogue.measurements import ABSENCES, QUANTITIES, duct_length
+from ..core.errors import InputError
+from ..records.anatomy import Finding, Measurement
+from ..records.result import Ear, Result
+
+DECISIVE_ERRORS = 2  # how many expected errors a value must lie past its limit
+LEAST_ASYMMETRY = 0.1  # of the larger side
+
+
+def with_verdict(ear: Ear) -> Ear:
+    """A scored ear, with the findings and the verdict that its evidence gives."""
+    assert ear.score is not None and ear.threshold is not None
+    findings = [Finding(text=ABSENCES[name][0], about=name, decisive=True) for name in ear.absent]
+    findings += [finding for name, each in ear.measurements.items() for finding in _past_limits(name, each)]
+    findings.sort(key=lambda finding: not finding["decisive"])
+    decided_by: list[Literal["score", "findings"]] = []
+    if ear.score > ear.threshold:
+        decided_by.append("score")
+    if any(finding["decisive"] for finding in findings):
+        decided_by.append("findings")
+    return replace(ear, findings=findings, decided_by=decided_by, verdict="atypical" if decided_by else "typical")
+
+
+def with_calipers(ear: Ear, name: str, ends: Sequence[Sequence[float]]) -> Ear:
+    """The ear after a person has moved one measurement's end points. The automatic values are kept."""
+    if name not in ear.measurements or not ear.measurements[name]["ends"]:
+        raise InputError(f"This ear has no calipers for {name!r}. Use a measurement that has end points.")
+
+    def changed(name: str, value: float, ends: list[list[float]] | None) -> Measurement:
+        old = ear.measurements[name]
+        return {**old, "value": round(value, 2), "ends": ends, "automatic": old.get("automatic", old)}
+
+    length = math.dist(*ends)
+    changes = {name: changed(name, length, [list(map(float, end)) for end in ends])}
+    if name == "cochlear_a" and ear.measurements["duct_length"]["value"] is not None:
+        changes["duct_length"] = changed("duct_length", duct_length(length), None)
+    return with_verdict(replace(ear, measurements=ear.measurements | changes))
+
+
+def asymmetries(result: Result) -> dict[str, str]:
+    """The inner ear's measurements that differ between the sides by more than their errors explain."""
+    right, left = (result.ears[side].measurements if side in result.ears else {} for side in SIDES)
+    found = {}
+    for name, quantity in QUANTITIES.items():
+        if "_to_" in name or name not in right or name not in left:
+            continue  # the vessels are seldom symmetric
+        one, other = right[name], left[name]
+        if one["value"] is None or other["value"] is None:
+            continue
+        explained = DECISIVE_ERRORS * math.hypot(one["error"] or 0, other["error"] or 0)
+        if abs(one["value"] - other["value"]) > max(explained, LEAST_ASYMMETRY * max(one["value"], other["value"])):
+            found[name] = (
+                f"{quantity.title} differs: right {one['value']:.1f}, left {other['value']:.1f} {quantity.unit}"
+            )
+    return found
+
+
+def _past_limits(name: str, measurement: Measurement) -> Iterator[Finding]:
+    quantity, value = QUANTITIES[name], measurement["value"]
+    if value is None:
+        return
+    low, high = measurement["normal"]
+    below, above = (0 if low is None else low - value), (0 if high is None else value - high)
+    if max(below, above) > 0:
+        margin = DECISIVE_ERRORS * (measurement["error"] or 0)
+        # A value just past its limit would round to the limit itself.
+        shown = f"{value:.1f}" if max(below, above) > 0.05 else f"{value:.2f}"
+        text = f"{quantity.title} {shown} {quantity.unit} (normal {quantity.normal})"
+        yield Finding(text=text, about=name, decisive=below > margin or (quantity.high_decides and above > margin))

@@ -1,1 +1,0 @@
-"""The labyrinth in 3D: its outline, its measurements and its standard planes."""

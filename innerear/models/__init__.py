@@ -1,1 +1,0 @@
-"""The model bundle's format, and the shipped bundle."""

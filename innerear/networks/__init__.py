@@ -1,0 +1,1 @@
+"""The border with torch: devices, the sampler and each network."""

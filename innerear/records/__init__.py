@@ -1,0 +1,1 @@
+"""The types of a result, a finding and a correction."""

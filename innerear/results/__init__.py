@@ -1,1 +1,0 @@
-"""The result folder and the typed objects that mirror it."""

@@ -1,0 +1,1 @@
+"""From trained networks to a bundle with a normal range and measured accuracy."""

@@ -1,0 +1,51 @@
+"""Makes an ear and gathers a bundle's evidence on it, for calibration and for measuring limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from innerear.anatomy.segmentation import Segmentation
+from innerear.anatomy.survey import Survey
+from innerear.anomaly.examination import SCORED_ROWS
+from innerear.assessment import Evidence, collect_evidence
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.core.geometry import affine_of, present, rotation, transform
+from innerear.scan.quality import resolution_at
+
+from ..bundles import loaded_bundle
+from ..synthesis.datasets import Draw, EarCase
+
+Job = tuple[Callable[[Draw], EarCase], Draw]
+
+
+@dataclass(frozen=True)
+class Examined:
+    evidence: Evidence
+    resolution: float
+    patient: str | None  # None if simulated
+    malformation: str | None = None
+    true_values: dict[str, float | None] | None = None  # the same calipers on the true outline
+
+
+@dataclass(frozen=True)
+class Examiner:
+    model: Path
+    device: str
+    folds: dict[str, Path] = field(default_factory=dict)  # by patient: the bundle that left them out
+
+    def __call__(self, job: Job) -> Examined:
+        """From a frame about as far off as the head agents leave it: more so in a one-ear scan."""
+        ear, rng = job[0](job[1]), job[1].rng(6)
+        turn = rng.normal(size=3) * ((5, 4, 4) if rng.random() < 0.3 else (2, 1, 1))
+        frame = ear.frame @ affine_of(rotation(turn), rng.normal(scale=0.3, size=3))
+        bundle = loaded_bundle(self.folds[ear.patient] if ear.patient else self.model, self.device)
+        evidence, _ = collect_evidence(bundle.ear, bundle.segmenter, ear.scan, frame, rng)
+        resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_positions[SCORED_ROWS]))
+        if not ear.structures:
+            return Examined(evidence, resolution, ear.patient)
+        found = evidence.examination
+        landmarks = np.where(present(ear.landmarks)[:, None], ear.landmarks, found.landmarks)
+        truth = Survey.of(Segmentation.of_labels(ear.structures), found.fitted, landmarks, bundle.ear.mean_positions)
+        return Examined(evidence, resolution, None, ear.malformation, {name: truth.value(name) for name in QUANTITIES})

@@ -1,0 +1,82 @@
+"""The normal range and the threshold, from normal ears that the models judging them have not seen."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from innerear.anomaly.calibration import Calibration, NormalRange, signals
+from innerear.anomaly.examination import Examination
+from innerear.anomaly.published import hesitation_weight
+from innerear.anomaly.shape_model import ShapeModel
+from innerear.catalogue.landmarks import EAR, EAR_SETS, rows
+from innerear.core.geometry import present
+
+# Among the real calibration ears, and among the simulated ones. The aim is 5% in any group, with the findings.
+FALSE_ALARMS = 0.02
+# With fewer, the highest normal score is too poor a guide: 40 ears give about 5% false alarms.
+ENOUGH_PEOPLE, ENOUGH_EARS = 20, 40
+LEAST_ERROR = 0.015  # of the bone window; keeps the heatmap finite where every normal ear is alike
+TAIL, GAUSSIAN_MOMENT = 6, 15  # the power of the residuals that is averaged, and its mean for a unit Gaussian
+
+
+class NormalEar(NamedTuple):
+    examination: Examination
+    resolution: float
+    patient: str | None  # None if simulated
+
+
+def learn_shapes(shapes: np.ndarray) -> dict[str, ShapeModel]:
+    """One model per landmark set, from the ears that have the whole set."""
+    sets = {name: shapes[:, rows(EAR, names)] for name, names in EAR_SETS.items()}
+    return {name: ShapeModel.learn(points[present(points).all(axis=1)]) for name, points in sets.items()}
+
+
+def calibrate(ears: Sequence[NormalEar], mean_positions: np.ndarray, slopes: np.ndarray | None = None) -> Calibration:
+    """`slopes` say how the signals change with resolution, which one site's scans vary too little to show."""
+    examinations, resolutions = [ear.examination for ear in ears], np.array([ear.resolution for ear in ears])
+    # Each ear is judged by a map made without it, or without its patient, as a new ear would be.
+    owners = [ear.patient or index for index, ear in enumerate(ears)]
+    powers: dict[object, np.ndarray] = {}
+    for owner, each in zip(owners, examinations, strict=True):
+        powers[owner] = powers.get(owner, 0) + each.error.voxels ** (TAIL / 2)
+    total = np.sum(list(powers.values()), axis=0, dtype=float)
+    maps = ((total - powers[owner]).clip(0) / (len(ears) - owners.count(owner)) for owner in owners)
+    values = np.array(
+        [signals(e, _error_map(mean), mean_positions) for e, mean in zip(examinations, maps, strict=True)]
+    )
+    groups = newcomer_scores(values, resolutions, [ear.patient for ear in ears], slopes)
+    pairs = {name: np.array([(e.disagreements[name], e.hesitations[name]) for e in examinations]) for name in EAR_SETS}
+    return Calibration(
+        normal=NormalRange.learn(values, resolutions, slopes),
+        threshold=max(float(np.quantile(scores, 1 - FALSE_ALARMS)) for scores in groups if scores),
+        normal_scores=np.quantile(np.concatenate(groups), np.linspace(0.0025, 0.9975, 200)).round(3).tolist(),
+        hesitation_weights={name: hesitation_weight(*pair.T) for name, pair in pairs.items()},
+        normal_error=_error_map(total / len(ears)),
+    )
+
+
+def _error_map(mean_power: np.ndarray) -> np.ndarray:
+    """Equal to the deviation where residuals are Gaussian, and larger where some normal ears have an air cell."""
+    deviation = (ndimage.gaussian_filter(mean_power, 1) / GAUSSIAN_MOMENT) ** (1 / TAIL)
+    return np.hypot(deviation, LEAST_ERROR).astype(np.float16).astype(np.float32)
+
+
+def newcomer_scores(
+    signals: np.ndarray, resolutions: np.ndarray, people: Sequence[str | None], slopes: np.ndarray | None = None
+) -> tuple[list[float], list[float]]:
+    """The scores of the real ears and of the simulated ones.
+
+    A real person supplies many of the ears, and so scores lower than a new patient would. Each is therefore
+    scored against a range learned without them.
+    """
+    real: list[float] = []
+    simulated: list[float] = []
+    for person in dict.fromkeys(people):
+        own = np.array([each == person for each in people])
+        others = ~own if person else slice(None)
+        normal = NormalRange.learn(signals[others], resolutions[others], slopes)
+        scores = [normal.score(*ear)[0] for ear in zip(signals[own], resolutions[own], strict=True)]
+        (real if person else simulated).extend(scores)
+    return real, simulated

@@ -1,0 +1,121 @@
+"""A site's own normal range and threshold, from its normal scans. They need no labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from innerear import InputError, analyze
+from innerear.anomaly.calibration import signals
+from innerear.batch.inputs import Scan, find_scans
+from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE, TENSORS, Bundle, load_bundle, save_bundle
+from innerear.catalogue.landmarks import SIDES, Side
+from innerear.storage.result_folder import check_free
+from innerear.storage.training_case import is_case
+
+from ..bundles import loaded_bundle, seen_by
+from ..cases.labelled import case_folders, find_cases, patient_key
+from ..settings.config import choose_recipe
+from ..workers import with_progress
+from .accuracy import accuracy_jobs, measure_accuracy
+from .examiner import Examiner
+from .finish import with_calibration
+from .normal_range import ENOUGH_EARS, ENOUGH_PEOPLE, NormalEar, calibrate
+
+
+@dataclass(frozen=True)
+class _NormalScan:
+    scan: Scan
+    patient: str
+    sides: Sequence[Side]
+
+
+def calibrate_site(
+    *, data: Path, out: Path, overwrite: bool, model: Path | None, config: Path | None, device: str, jobs: int
+) -> None:
+    """The options are those of `innerear-train calibrate`."""
+    model = model or SHIPPED_BUNDLE
+    old = load_bundle(model)
+    recipe = choose_recipe("fine-tune", config, old)
+    check_free(out, overwrite, [TENSORS, MANIFEST])
+    scans = _unseen(_normal_scans(data, out), old)
+    _check_enough(len({scan.patient for scan in scans}), sum(len(scan.sides) for scan in scans))
+
+    answers = with_progress("normal scans", partial(_examine, model=model, device=device), scans, jobs)
+    for remark in (remark for _, remarks in answers for remark in remarks):
+        print(remark)
+    ears = [ear for own, _ in answers for ear in own]
+    _check_enough(len({ear.patient for ear in ears}), len(ears))
+
+    new = with_calibration(old, calibrate(ears, old.ear.mean_positions, old.calibration.normal.slopes), ears)
+    # Another threshold rules out other malformations.
+    simulated = with_progress("limits", Examiner(model, device), accuracy_jobs(recipe.limits), jobs)
+    limits = measure_accuracy(simulated, new.calibration, old.ear.mean_positions)
+    save_bundle(replace(new, name=out.resolve().name, limits=limits), out)
+
+    print(f"Calibrated on {len(ears)} ears of {len({ear.patient for ear in ears})} people.")
+    print(
+        f"The old bundle's score flags {_flagged(old, ears)} of them. The new threshold aims at 5% of new normal ears."
+    )
+    print(f"Written to {out}")
+
+
+def _normal_scans(data: Path, out: Path) -> list[_NormalScan]:
+    """Of training cases, only the ears marked normal."""
+    if any(map(is_case, case_folders(data))):
+        cases = find_cases(data).values()
+        sides = ([side for side in SIDES if case.findings[side] == "normal" and not case.test_only] for case in cases)
+        return [_NormalScan(Scan(c.source, ()), c.key, own) for c, own in zip(cases, sides, strict=True) if own]
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Check the path.")
+    scans = find_scans([data], out.absolute())
+    return [
+        _NormalScan(scan, patient_key(scan.study or str(scan.path)), [scan.side] if scan.side else SIDES)
+        for scan in scans
+    ]
+
+
+def _unseen(scans: list[_NormalScan], bundle: Bundle) -> list[_NormalScan]:
+    """Ears that the models learned from look more normal to them than a new patient's will."""
+    seen = seen_by(bundle, "ear", "autoencoder")
+    for scan in scans:
+        if scan.patient in seen:
+            print(f"{scan.scan.path}: Left out. The models learned from this patient.")
+    return [scan for scan in scans if scan.patient not in seen]
+
+
+def _check_enough(people: int, ears: int) -> None:
+    if people < ENOUGH_PEOPLE or ears < ENOUGH_EARS:
+        raise InputError(
+            f"Too few normal scans: {ears} usable ears of {people} people. A normal range needs {ENOUGH_EARS} ears "
+            f"of {ENOUGH_PEOPLE} people or more. Add scans, or go on using the present bundle."
+        )
+
+
+def _examine(normal: _NormalScan, model: Path, device: str) -> tuple[list[NormalEar], list[str]]:
+    """The usable ears, and why the others are not."""
+    scan, bundle = normal.scan, loaded_bundle(model, device)
+    try:
+        result = analyze(scan.source, series=scan.series, landmarks=scan.landmarks, model=bundle, progress=None)
+    except InputError as error:
+        return [], [f"{scan.path}: Left out. {error}"]
+    ears, remarks = [], []
+    for side in normal.sides:
+        ear = result.ears[side]
+        # One malformed ear among the normal ones would raise the threshold above all like it.
+        if findings := ear.decisive_findings:
+            remarks.append(f"{scan.path}, {side} ear: Left out. It does not look normal: {'; '.join(findings)}.")
+        elif ear.examination and ear.resolution:
+            ears.append(NormalEar(ear.examination, ear.resolution, normal.patient))
+        elif result.head or ear.head_landmarks or not any(result.head_landmarks.values()):
+            remarks.append(f"{scan.path}, {side} ear: Left out. {ear.reason}")
+    return ears, remarks
+
+
+def _flagged(bundle: Bundle, ears: Sequence[NormalEar]) -> int:
+    calibration = bundle.calibration
+    values = (signals(ear.examination, calibration.normal_error, bundle.ear.mean_positions) for ear in ears)
+    scores = [calibration.normal.score(own, ear.resolution)[0] for own, ear in zip(values, ears, strict=True)]
+    return int(np.greater(scores, calibration.threshold).sum())

@@ -1,0 +1,1 @@
+"""Labelled scans on disk, their checks, and their split by patient."""

@@ -1,0 +1,43 @@
+"""Splits the labelled cases by patient."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from innerear.core.errors import InputError
+
+from .labelled import Labelled
+
+HELD_OUT, VALIDATION = 0.2, 0.15  # shares of the patients
+
+
+@dataclass(frozen=True)
+class Patients:
+    training: Sequence[Labelled] = ()
+    validation: Sequence[Labelled] = ()  # choose the checkpoints
+    held_out: Sequence[Labelled] = ()  # only compare the new bundle with the old
+
+    def only(self, wanted: Callable[[Labelled], object]) -> "Patients":
+        return Patients(*(list(filter(wanted, cases)) for cases in (self.training, self.validation, self.held_out)))
+
+    def __str__(self) -> str:
+        groups = {"Training": self.training, "Validation": self.validation, "Held out": self.held_out}
+        return "\n".join(
+            f"{title}: {len(cases)} cases of {len({case.key for case in cases})} patients"
+            for title, cases in groups.items()
+        )
+
+
+def split_patients(cases: Sequence[Labelled], seen: Collection[str], validate: bool) -> Patients:
+    """In the order of their keys, so that adding cases moves few. Whom the old bundle has `seen` is never held out."""
+    keys = sorted({case.key for case in cases}, key=lambda key: (key in seen, key))
+    marked = {case.key for case in cases if case.test_only}
+    held_out = marked or {key for key in keys[: max(1, round(HELD_OUT * len(keys)))] if key not in seen}
+    rest = [key for key in keys if key not in held_out]
+    validation = rest[: max(1, round(VALIDATION * len(keys)))] if validate else []
+    if validate and len(rest) == len(validation):
+        raise InputError(
+            f"The usable cases are of {len(keys)} patients, which leaves none to train on once one is held out and "
+            "one validates. Label more patients."
+        )
+    groups = set(rest) - set(validation), validation, held_out
+    return Patients(*([case for case in cases if case.key in group] for group in groups))

@@ -1,0 +1,1 @@
+"""The training loop, and one trainer for each kind of network."""

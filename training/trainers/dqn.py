@@ -1,0 +1,155 @@
+"""Deep Q-learning for a team of agents.
+
+A move's outcome is known without making it, so one state teaches all six moves, to every agent
+whose landmark is in sight.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from innerear.agents.search import recent, sample_states
+from innerear.core.geometry import distances
+from innerear.networks.devices import to_array, to_tensor
+from innerear.networks.q_network import MOVES, QNetwork
+
+from .checkpoints import Trainer
+from .environment import Environment, Scenes, vary_intensity
+from .precision import mixed_precision
+
+EXPLORE_EVERY = 12  # updates; only then does the host wait for a GPU
+
+
+@dataclass(frozen=True)
+class DqnSettings:
+    bootstrapped: int  # of the team states in a batch, how many also learn next values; each costs six more patches
+    episodes: int  # run side by side, every EXPLORE_EVERY updates
+    exploration: int  # updates in which ε falls from 1 to 0.1
+    replay: int = 4000  # team states
+    target_refresh: int = 100  # updates
+    episode_steps: tuple[int, int] = (24, 10)  # most steps at the coarsest scale, and at the others
+    fresh: float = 0.0  # share of a batch that is new first states, not replayed ones
+
+
+class DqnTrainer(Trainer):
+    network: QNetwork
+
+    def __init__(
+        self,
+        network: QNetwork,
+        environment: Environment,
+        settings: DqnSettings,
+        batch: int,
+        validate: Callable[[QNetwork], float],
+    ) -> None:
+        self.network, self.environment, self.settings, self.validate = network, environment, settings, validate
+        self.device, self.batch = network.device, batch
+        self.target = copy.deepcopy(network).eval()
+        # Replay begins full of first states, so that early batches are as varied as late ones.
+        self.replay = environment.first_states(settings.replay, np.random.default_rng(0))
+
+    def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
+        if update % self.settings.target_refresh == 0:
+            self.target.load_state_dict(self.network.state_dict())
+        if update % EXPLORE_EVERY == 0:
+            visited = self._explore(max(0.1, 1 - 0.9 * update / self.settings.exploration), rng)
+            self.replay[rng.integers(len(self.replay), size=len(visited))] = visited
+        fresh = self.environment.first_states(int(self.settings.fresh * self.batch), rng)
+        states = np.concatenate([rng.choice(self.replay, self.batch - len(fresh)), fresh])
+        return self._bellman_loss(self.environment.scenes(states, rng, replayed=True), rng)
+
+    def validation_error(self) -> float:
+        return self.validate(self.network)
+
+    def _explore(self, epsilon: float, rng: np.random.Generator) -> np.ndarray:
+        """The states of some episodes. Each ends once every agent has been within a step of its landmark."""
+        scale = int(rng.integers(len(self.network.team.spacings)))
+        first = self.environment.first_states(self.settings.episodes, rng, scale)
+        scenes = self.environment.scenes(first, rng)
+        trails = self._walk(scenes, self.settings.episode_steps[scale > 0], epsilon, rng)
+        states = np.tile(first, (len(trails), 1))
+        np.put_along_axis(states["trails"], scenes.order[None, ..., None, None], trails, axis=2)
+
+        remaining = distances(states["trails"][..., -1, :], np.array([example.places for example in scenes.examples]))
+        arrived = (remaining <= scenes.spacings[:, None]) | ~np.array([e.reachable for e in scenes.examples])
+        return states[~np.logical_or.accumulate(arrived).all(axis=-1)]
+
+    @torch.no_grad()
+    def _walk(self, scenes: Scenes, steps: int, epsilon: float, rng: np.random.Generator) -> np.ndarray:
+        """ε-greedy steps, all on the device: the trails after each, (steps, teams, agents, frames, 3)."""
+        network, team, shape = self.network.eval(), self.network.team, (steps, *scenes.order.shape)
+        chosen = np.where(rng.random(shape) < epsilon, rng.integers(len(MOVES), size=shape), -1)
+        moves, path = to_tensor(MOVES, self.device), [to_tensor(scenes.trails[:, :, -1], self.device)]
+        trails = [recent(path, team.frames)]
+        for by_chance in to_tensor(chosen, self.device, np.int64):
+            with mixed_precision(self.device):
+                patches = sample_states(scenes.levels, trails[-1], scenes.steps, team.patch)
+                greedy = network.q_values(*network.rate(self._encode(network, patches, scenes.scales))).argmax(dim=-1)
+            path.append(
+                path[-1] + (scenes.steps @ moves[torch.where(by_chance < 0, greedy, by_chance), :, None])[..., 0]
+            )
+            trails.append(recent(path, team.frames))
+        return to_array(torch.stack(trails[1:]))
+
+    def _bellman_loss(self, scenes: Scenes, rng: np.random.Generator) -> torch.Tensor:
+        """Q should be the reward plus the target network's discounted value; each part has its own term."""
+        network, team, few = self.network.train(), self.network.team, min(self.settings.bootstrapped, self.batch)
+        offsets = scenes.offsets()
+        weights = to_tensor(_sight_weights(offsets, team.patch), self.device)[..., None]
+        rewards, ends = move_outcomes(to_tensor(np.nan_to_num(offsets), self.device))
+        # Where the anatomy contradicts the frame, no move is worth anything: the agent's doubt is then 1.
+        upended = to_tensor(scenes.upended[:, None, None, None], self.device, bool)
+        rewards, ends = rewards.masked_fill(upended, 0), ends | upended
+
+        with mixed_precision(self.device):
+            patches = vary_intensity(scenes.patches(team.patch).flatten(0, 1), rng).unflatten(0, offsets.shape[:2])
+            expected_rewards, expected_values = network.rate_everywhere(self._encode(network, patches, scenes.scales))
+            next_values = self._next_values(scenes, few).masked_fill(ends[:few], 0)
+
+        reward_errors = functional.smooth_l1_loss(expected_rewards, rewards, reduction="none", beta=0.3)
+        value_errors = functional.smooth_l1_loss(expected_values[:few], next_values, reduction="none")
+        value_loss = (value_errors * weights[:few]).sum() / weights[:few].sum().clamp(min=1)
+        return (reward_errors * weights).sum() / weights.sum().clamp(min=1) + 0.3 * (1 - team.discount) * value_loss
+
+    @torch.no_grad()
+    def _next_values(self, scenes: Scenes, teams: int) -> torch.Tensor:
+        """The target network's best Q after each move: (teams, places, agents, moves)."""
+        size = self.target.team.patch
+        # A step is one sample long, so the next patches are crops of a slightly larger one.
+        around = scenes.patches(size + 2, teams)
+        newest, kept = around[:, :, -1:], around[:, :, 1:, 1:-1, 1:-1, 1:-1]
+        crops = (newest[..., z : z + size, y : y + size, x : x + size] for x, y, z in MOVES.astype(int) + 1)
+        moved = [torch.cat([kept, crop], dim=2) for crop in crops]
+        features = self._encode(self.target, torch.cat(moved), np.tile(scenes.scales[:teams], len(MOVES)))
+        best = self.target.q_values(*self.target.rate_everywhere(features)).amax(dim=-1)
+        return best.unflatten(0, (len(MOVES), teams)).movedim(0, -1)
+
+    def _encode(self, network: QNetwork, patches: torch.Tensor, scales: np.ndarray) -> torch.Tensor:
+        teams, agents = patches.shape[:2]
+        each_scale = to_tensor(scales.repeat(agents), self.device, np.int64)
+        return network.encode(patches.flatten(0, 1), each_scale).unflatten(0, (teams, agents))
+
+    def state(self) -> dict[str, Any]:
+        return {"target": self.target.state_dict(), "replay": to_tensor(self.replay.view(np.uint8), dtype=np.uint8)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.target.load_state_dict(state["target"])
+        self.replay.view(np.uint8)[...] = to_array(state["replay"])
+
+
+def move_outcomes(offsets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """For landmarks `offsets` steps away: how much closer each move gets, and whether it ends the episode."""
+    after = (offsets[..., None, :] - to_tensor(MOVES, offsets.device)).norm(dim=-1)
+    return offsets.norm(dim=-1, keepdim=True) - after, after <= 1
+
+
+def _sight_weights(offsets: np.ndarray, patch: int) -> np.ndarray:
+    """An agent learns fully in its own place, and shares as much again with all who see their landmark there."""
+    own = np.eye(offsets.shape[1], dtype=bool)
+    others = (np.abs(offsets).max(axis=-1) < patch / 2) & ~own
+    return (own & ~np.isnan(offsets[..., 0])) + others / np.maximum(others.sum(axis=-1, keepdims=True), 3)
