@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..catalogue.landmarks import EAR, HEAD, NamedPoints, Point
+from ..core.codec import decode, encode
 
 State = Literal["predicted", "confirmed", "moved", "not_visible"]
 GROUPS: dict[str, tuple[str, ...]] = {"head": HEAD, "right": EAR, "left": EAR}
@@ -21,9 +22,7 @@ class Mark:
 
     @classmethod
     def parse(cls, stored: Mapping[str, Any]) -> "Mark":
-        """From `vars` of a mark, after JSON has made lists of its points."""
-        points: dict[str, Any] = {key: tuple(stored[key]) for key in ("position", "prediction") if stored.get(key)}
-        return cls(**{**stored, **points})
+        return decode(cls, stored)
 
     @property
     def reviewed(self) -> bool:
@@ -59,12 +58,13 @@ def same_place(point: Point | None, other: Point | None) -> bool:
 
 
 def to_plain(review: Mapping[str, Mark]) -> dict[str, dict[str, Any]]:
-    return {name: vars(mark) for name, mark in review.items()}
+    return encode(review)
 
 
 def from_plain(stored: Mapping[str, Mapping[str, Any]], group: str) -> Review:
     """A point that is not listed is still to be placed."""
-    return {name: Mark.parse(stored.get(name, {})) for name in GROUPS[group]}
+    marks = decode(Review, stored)
+    return {name: marks.get(name, Mark()) for name in GROUPS[group]}
 
 
 def positions(review: Mapping[str, Mark]) -> NamedPoints:

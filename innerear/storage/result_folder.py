@@ -13,6 +13,7 @@ import SimpleITK as sitk
 
 from ..catalogue.landmarks import SIDES
 from ..core.atomic import UNFINISHED
+from ..core.codec import decode
 from ..core.errors import InputError
 from ..export.report import report_html
 from ..records.result import Box, Ear, Head, Result, ScanGeometry
@@ -148,3 +149,11 @@ def _load_ear(stored: dict[str, Any], folder: Path, images: Sequence[str]) -> Ea
 
 def _tuples(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+
+
+def parse_result(text: str) -> Result:
+    """The result, without images, that the text of a `result.json` describes."""
+    try:
+        return decode(Result, json.loads(text))
+    except ValueError as error:
+        raise InputError("The stored result is damaged. Analyse the scan again.") from error
