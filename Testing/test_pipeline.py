@@ -7,8 +7,11 @@ import SimpleITK as sitk
 from dicom_series import write_series
 
 import innerear
+from innerear.bundle.bundle import load_bundle
 from innerear.catalogue.landmarks import EAR, EAR_SETS, HEAD, SIDES, from_named, mirrored_rows, rows, to_named
 from innerear.core.geometry import MIRROR, affine_of, distances, rotation, transform
+from innerear.core.progress import no_progress
+from innerear.pipeline import Options, run_pipeline
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import ear_field, posed_head, scan_case, simulate_head, slab_field
 from innerear.simulate.scanner import Scanner
@@ -202,3 +205,17 @@ def test_a_labyrinth_that_reaches_into_the_padding_is_not_scored(case):
     voxels[:, round(beyond[1]) :, : voxels.shape[2] // 2] = -3024
     ears = innerear.analyze(replace(case.scan, voxels=voxels)).ears
     assert (ears["right"].verdict, ears["left"].verdict) == (None, "atypical")
+
+
+def test_corrections_replace_only_their_own_landmarks(case, result):
+    moved = tuple(np.add(result.head.landmarks["left_condyle"], 2).round(3).tolist())
+    options = Options(score=False, corrections={"left_condyle": moved, "nasion": None})
+    corrected = run_pipeline(case.scan, load_bundle(), SIDES, options, no_progress)
+    assert corrected.head.landmarks == result.head.landmarks | options.corrections
+    assert corrected.predicted_head == result.head.landmarks and corrected.head.source == "given"
+
+
+def test_each_landmark_has_the_spread_of_its_runs(result):
+    assert set(result.head_spreads) == set(HEAD) and 0 < max(result.head_spreads.values()) < 3
+    normal, aplastic = (result.ears[side].spreads for side in SIDES)
+    assert set(normal) == set(EAR) and aplastic["middle_turn"] > normal["middle_turn"]

@@ -70,7 +70,7 @@ def with_noise(scan, deviation):
 def test_no_protocol_age_or_malformation_is_refused(seed):
     scanner = draw_scanner(np.random.default_rng(seed), PROTOCOLS[seed % len(PROTOCOLS)], finest=0.3)
     case = scan_right_ear(scanner, seed, MALFORMATIONS[seed], AGES[seed % len(AGES)])
-    assert judge(case, to_hounsfield(case.scan)) is None
+    assert judge(case, to_hounsfield(case.scan, case.head)) is None
 
 
 @pytest.mark.parametrize("order", [0, 1, 3])

@@ -11,7 +11,7 @@ from .anomaly.calibration import Calibration, signals
 from .anomaly.examination import SCORED, EarModels, Examination, ear_pyramid, examine
 from .bundle.accuracy import Accuracy
 from .bundle.bundle import Bundle
-from .catalogue.landmarks import EAR, to_named
+from .catalogue.landmarks import EAR, named_values, to_named
 from .findings.verdict import with_verdict
 from .networks.devices import reproducible
 from .networks.segmenter import SPACING, Segmenter
@@ -67,6 +67,7 @@ def score_evidence(
         scores={**calibration.published_scores(examination), "A": examination.worst_patch_error, "innerear": score},
         shares={SCORED[row]: float(shares[row]) for row in np.argsort(-shares)},
         landmarks=to_named(EAR, examination.landmarks),
+        spreads=named_values(EAR, examination.search.spreads, examination.landmarks),
         measurements=survey.measurements(ear.resolution, limits.errors_at(ear.resolution)),
         absent=survey.absent(ear.resolution),
         planes=survey.planes,

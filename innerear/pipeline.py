@@ -1,26 +1,25 @@
 """scan -> head landmarks -> pose -> ear ROIs -> ear landmarks -> scores, heatmap, measurements -> result"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 
 from . import __version__
-from .agents.head import locate_head
+from .agents.recognition import given_head, search_head
 from .anomaly.examination import SCORED_ROWS
 from .assessment import assess
 from .bundle.bundle import Bundle
-from .catalogue.landmarks import HEAD, Side, located_sides, temporal_bone_rows, to_named
+from .catalogue.landmarks import HEAD, NamedPoints, Side, located_sides, named_values, temporal_bone_rows, to_named
 from .core.geometry import transform
 from .core.progress import Progress
 from .records.result import Ear, Head, Result, ScanGeometry
 from .roi.boxes import CROP_SPACINGS, crop_box, ear_boxes, ear_frame
-from .roi.plausibility import check_given, shows_head, why_not_found
+from .roi.plausibility import shows_head, why_not_found
 from .roi.pose import head_pose
 from .scan import quality
-from .scan.intensity import to_hounsfield
 from .scan.volume import Volume
 
 
@@ -31,12 +30,17 @@ class Options:
     all_crops: bool = False
     landmarks: np.ndarray | None = None
     label: str | None = None
+    corrections: NamedPoints = field(default_factory=dict)
 
 
 def run_pipeline(volume: Volume, bundle: Bundle, sides: Sequence[Side], options: Options, report: Progress) -> Result:
-    volume, seed, given = to_hounsfield(volume), options.seed, options.landmarks
+    seed, given = options.seed, options.landmarks
     report("Finding the head landmarks", 0.25)
-    points = locate_head(bundle.head, volume, seed) if given is None else check_given(given, volume)
+    if given is None:
+        head = search_head(bundle.head, volume, options.corrections, seed)
+    else:
+        head = given_head(bundle.head, volume, given)
+    volume, points = head.scan, head.landmarks
 
     ears: dict[Side, Ear] = {}
     for each in sides:
@@ -47,7 +51,9 @@ def run_pipeline(volume: Volume, bundle: Bundle, sides: Sequence[Side], options:
         ears[each] = replace(ear, series=volume.series)
 
     return Result(
-        head=_describe_head(points, given is not None),
+        head=_describe_head(points, given is not None or bool(options.corrections)),
+        predicted_head=to_named(HEAD, head.search.landmarks) if head.search else {},
+        head_spreads=named_values(HEAD, head.search.spreads, head.search.landmarks) if head.search else {},
         ears=ears,
         scan=_describe_scan(volume),
         model={"name": bundle.name, "checksum": bundle.checksum},

@@ -1,16 +1,16 @@
 """Finds the head landmarks: a rough search from the top of the body, then a fine one in the head's frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..catalogue.landmarks import HEAD, mirrored_rows
-from ..core.geometry import MIRROR, affine_of, distances, robust_fit, rotation, transform, unit
+from ..catalogue.landmarks import HEAD, located_sides, mirrored_rows, temporal_bone_rows
+from ..core.geometry import MIRROR, affine_of, distances, fit, present, robust_fit, rotation, transform, unit
 from ..networks.devices import reproducible
 from ..networks.q_network import QNetwork, QNetworkSpec
 from ..networks.sampler import Pyramid, build_pyramid
 from ..roi.plausibility import trusted
-from ..roi.pose import MEAN_HEAD
+from ..roi.pose import MEAN_HEAD, head_pose
 from ..scan.volume import Volume
 from .search import search
 
@@ -33,11 +33,25 @@ class HeadSearch:
     doubts: np.ndarray  # (11,): at DOUBT_SCALE
 
 
-@reproducible()
 def locate_head(network: QNetwork, scan: Volume, seed: int) -> np.ndarray:
+    return find_trusted_head(network, scan, seed).landmarks
+
+
+@reproducible()
+def find_trusted_head(network: QNetwork, scan: Volume, seed: int) -> HeadSearch:
     """The head landmarks that can be believed; the others are NaN."""
     found = find_head(network, scan, np.random.default_rng(seed))
-    return trusted(found.landmarks, found.spreads, found.doubts, scan)
+    return replace(found, landmarks=trusted(found.landmarks, found.spreads, found.doubts, scan))
+
+
+@reproducible()
+def doubt_at(network: QNetwork, scan: Volume, landmarks: np.ndarray) -> float:
+    """The agents' mean doubt when they start at a user's landmarks, in the temporal bone where it is lower."""
+    starts = np.where(present(landmarks)[:, None], landmarks, transform(fit(MEAN_HEAD, landmarks), MEAN_HEAD))
+    spacing = network.team.spacings[DOUBT_SCALE]
+    pyramid = build_pyramid(scan.crop(starts, network.team.patch * spacing), [spacing], network.device)
+    found = search(network, pyramid, starts[None], head_pose(landmarks).axes[None], slice(DOUBT_SCALE, DOUBT_SCALE + 1))
+    return min(float(found.doubts[0, 0, temporal_bone_rows(side)].mean()) for side in located_sides(landmarks))
 
 
 def find_head(network: QNetwork, scan: Volume, rng: np.random.Generator) -> HeadSearch:

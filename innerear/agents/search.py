@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from ..core.geometry import distances
 from ..networks.devices import to_array, to_tensor
 from ..networks.q_network import MOVES, QNetwork
 from ..networks.sampler import Level, Pyramid, sample
@@ -28,6 +29,11 @@ class Search:
     @property
     def positions(self) -> np.ndarray:
         return self.estimates[-1]
+
+    @property
+    def spreads(self) -> np.ndarray:
+        """For each agent, the mean distance in mm of its runs from their median."""
+        return distances(self.positions, np.median(self.positions, axis=0)).mean(axis=0)
 
     def select(self, agents: list[int]) -> "Search":
         return Search(*(array[:, :, agents] for array in (self.estimates, self.doubts, self.q_values)))

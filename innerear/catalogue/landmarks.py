@@ -85,3 +85,8 @@ def to_named(names: Sequence[str], points: np.ndarray) -> NamedPoints:
 
 def from_named(names: Sequence[str], named: Mapping[str, Point | None]) -> np.ndarray:
     return np.array([named.get(name) or (np.nan,) * 3 for name in names], dtype=float)
+
+
+def named_values(names: Sequence[str], values: np.ndarray, points: np.ndarray) -> dict[str, float]:
+    """One value for each of the points that is not missing."""
+    return {name: round(float(v), 3) for name, v, x in zip(names, values, points[:, 0], strict=True) if not np.isnan(x)}

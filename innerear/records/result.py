@@ -43,6 +43,7 @@ class Ear:
     series: int | None = None  # the DICOM series that this ear was read from
     head_landmarks: NamedPoints = field(default_factory=dict)  # this side's, which even a one-ear scan has
     landmarks: NamedPoints = field(default_factory=dict)
+    spreads: dict[str, float] = field(default_factory=dict)  # mm between the runs of each landmark's agent
     measurements: dict[str, Measurement] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # structures that the scan would have shown
     planes: dict[str, Plane] = field(default_factory=dict)
@@ -79,6 +80,8 @@ class Result:
     normal_scores: list[float] = field(default_factory=list, repr=False)
     label: str | None = None  # the user's, for the report
     landmark_sets: dict[str, NamedPoints] = field(default_factory=dict)  # those that a user added to the models
+    predicted_head: NamedPoints = field(default_factory=dict)  # the agents' own, before any corrections
+    head_spreads: dict[str, float] = field(default_factory=dict)  # mm between the runs of each head agent
 
     @property
     def head_landmarks(self) -> NamedPoints:

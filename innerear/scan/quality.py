@@ -5,7 +5,6 @@ from scipy import ndimage
 
 from ..core.geometry import distances, transform
 from . import sharpness
-from .intensity import WINDOWED
 from .volume import AIR, Volume
 
 COARSEST = 1.5  # mm
@@ -24,6 +23,8 @@ MAX_ECHO = (0.23, 0.3)  # a still head has up to 0.16, and 0.27 in thick slices
 MAX_NOISE = 350  # HU
 FAINTEST_BONE = 500  # HU; even a newborn's otic capsule is far above it
 LOWEST_CEILING = 1700  # HU; a lower top value flattens the otic capsule
+MOST_SATURATED = 0.6  # share of the bone that may have the top value, whatever that is
+MOST_LABELS = 30  # grey values; a CT has more, even in 8 bits
 BEYOND_BONE = 3700  # HU
 SATURATED = 3000  # HU; most scanners store nothing above 3071
 SOLID_WIDTH = 2.4  # mm
@@ -31,6 +32,8 @@ ABOVE_SOLID = 900  # HU; more than edge overshoot adds
 ABOVE_CAPSULE = 400  # HU
 LEAST_METAL = 1.0  # mm³; an electrode array has 4 or more
 
+MASK = "The scan holds only a few grey values at this ear, as a mask or label map does. Use the original CT series."
+WINDOWED = "The scan is windowed: its grey values are cut off, so bone shows no detail. Use the original CT series."
 METAL = "There is metal in the cochlea, such as an implant's electrode. Use a scan from before the surgery."
 MOTION = (
     "The bone is smeared, doubled or stepped, which comes from motion or from thick slices that were resampled. "
@@ -95,8 +98,11 @@ def _cut_off(scan: Volume, labyrinth: np.ndarray) -> str | None:
 def _unreadable(near: Volume) -> str | None:
     top = near.voxels.max()
     if np.percentile(near.voxels, 95) < FAINTEST_BONE:
-        return "The scan is blank at this ear: it shows no bone there. Use the original CT series."
-    if top < LOWEST_CEILING and np.mean(near.voxels == top) > 0.01:
+        return "The scan shows no bone at this ear: it is blank or windowed there. Use the original CT series."
+    if np.count_nonzero(np.bincount((near.voxels - near.voxels.min()).ravel())) <= MOST_LABELS:
+        return MASK
+    saturated = np.mean(near.voxels[near.voxels >= FAINTEST_BONE] == top)
+    if saturated > (MOST_SATURATED if top >= LOWEST_CEILING else 0.02):
         return WINDOWED
     return _noisy(near)
 

@@ -1,0 +1,75 @@
+"""Finds the head in a scan of unknown grey scale. The anatomy decides the scale, and whether it is a head CT at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..catalogue.landmarks import HEAD, NamedPoints, from_named, located_sides, to_named
+from ..core.errors import InputError
+from ..networks.q_network import QNetwork
+from ..roi.plausibility import check_given
+from ..scan.intensity import STATED, check_not_blank, measured_scale, scales_to_try
+from ..scan.volume import Volume
+from .head import HeadSearch, doubt_at, find_trusted_head
+
+NO_BONE_DOUBT = 0.85
+
+NOT_CT = (
+    "This is not a head CT: its grey values do not look like Hounsfield units, and no scaling of them shows a temporal bone. "
+    "It may be an MRI, or miss the ears. Use the original CT series."
+)
+
+
+@dataclass(frozen=True)
+class RecognisedHead:
+    scan: Volume  # in HU
+    landmarks: np.ndarray  # in the order of HEAD, with any corrections
+    search: HeadSearch | None  # None if all landmarks were given
+
+
+def search_head(network: QNetwork, stored: Volume, corrections: NamedPoints, seed: int) -> RecognisedHead:
+    """Searches under one rough grey scale after another, then again if the anatomy shows another to be right.
+
+    Args:
+        network: The head agents.
+        stored: The scan with the grey values that its file states.
+        corrections: A person's landmarks, which replace the agents'; None for one that is not visible.
+        seed: Sets where the agents start.
+    """
+
+    def search(scan: Volume) -> RecognisedHead:
+        found = find_trusted_head(network, scan, seed)
+        points = from_named(HEAD, to_named(HEAD, found.landmarks) | corrections) if corrections else found.landmarks
+        return RecognisedHead(scan, points, found)
+
+    check_not_blank(stored)
+    scales = scales_to_try(stored)
+    for scale in scales:
+        head = search(scale.apply(stored))
+        if located_sides(head.landmarks):
+            if (measured := measured_scale(stored, head.landmarks)) != scale:
+                head = search(measured.apply(stored))
+            if corrections:
+                _check_by_hand(network, head, is_rescaled=measured != STATED)
+            return head
+    if scales != [STATED]:
+        raise InputError(NOT_CT)
+    if corrections:
+        check_given(head.landmarks, stored)
+    return head
+
+
+def given_head(network: QNetwork, stored: Volume, landmarks: np.ndarray) -> RecognisedHead:
+    """Like `search_head`, with a user's `landmarks` in the order of HEAD instead of a search."""
+    check_not_blank(stored)
+    scale = measured_scale(stored, check_given(landmarks, stored))
+    head = RecognisedHead(scale.apply(stored), landmarks, None)
+    _check_by_hand(network, head, is_rescaled=scale != STATED)
+    return head
+
+
+def _check_by_hand(network: QNetwork, head: RecognisedHead, is_rescaled: bool) -> None:
+    """Landmarks that a person placed do not show that the scan is a CT."""
+    check_given(head.landmarks, head.scan)
+    if is_rescaled and doubt_at(network, head.scan, head.landmarks) > NO_BONE_DOUBT:
+        raise InputError(NOT_CT)
