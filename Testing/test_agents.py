@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 import torch
 from innerear_training.settings.presets import REFERENCE
-from innerear_training.settings.recipe import AgentRecipe
-from innerear_training.synthesis.datasets import Split
+from innerear_training.settings.recipe import AgentRecipe, Augmentation, DqnSettings, ScanSet, Schedule
 from innerear_training.trainers import dqn
-from innerear_training.trainers.checkpoints import Schedule, load_best, train
-from innerear_training.trainers.dqn import DqnSettings, DqnTrainer, move_outcomes
-from innerear_training.trainers.environment import Augmentation, Environment, Example
+from innerear_training.trainers.checkpoints import load_best, train
+from innerear_training.trainers.dqn import DqnTrainer, move_outcomes
+from innerear_training.trainers.environment import Environment, Example
 from scipy import ndimage
 
 from innerear.agents.search import search
@@ -20,38 +19,40 @@ from innerear.networks.sampler import build_pyramid, sample_blocks
 from innerear.scan.volume import Volume
 
 LAYERS = ConvLayer(8, 4, stride=2), ConvLayer(16, 3, stride=2), ConvLayer(16, 3)
-TEAM = QNetworkSpec(("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32))
+ARCHITECTURE = QNetworkSpec(
+    ("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32)
+)
 TOY = AgentRecipe(
-    TEAM,
-    training=Split(0, 0),
-    validation=Split(0, 0),
-    variety=Augmentation(turn=(5, 5, 5), size=(0.9, 1.1), start=3, mirror=False),
+    ARCHITECTURE,
+    training=ScanSet(0, 0),
+    validation=ScanSet(0, 0),
+    augmentation=Augmentation(turn=(5, 5, 5), size=(0.9, 1.1), start=3, mirror=False),
     dqn=DqnSettings(bootstrapped=4, episodes=4, exploration=100, replay=400, target_refresh=10),
     schedule=Schedule(updates=500, batch=16, learning_rate=1e-2, validate_every=100),
 )
 
 
 def toy_example(seed):
-    """A bright blob and a dark one, each near its home."""
+    """A bright blob and a dark one, each near its mean position."""
     mean_positions = np.array([(14.0, 20, 20), (36, 20, 20)])
     landmarks = mean_positions + np.random.default_rng(seed).uniform(-4, 4, (2, 3))
     positions = Volume(np.empty((40, 40, 50)), np.eye(4)).positions()
     bright, dark = (900 * np.exp(-distances(positions, point) / 5) for point in landmarks)
-    pyramid, everyone = build_pyramid(Volume(bright - dark, np.eye(4)), TEAM.spacings), np.ones(2, bool)
+    pyramid, everyone = build_pyramid(Volume(bright - dark, np.eye(4)), ARCHITECTURE.spacings), np.ones(2, bool)
     return Example(pyramid, landmarks, everyone, mean_positions, np.eye(3), everyone)
 
 
 def find(network, example):
-    return search(network, example.pyramid, example.mean_positions[None], example.axes[None]).positions[0]
+    return search(network, example.pyramid, example.starts[None], example.axes[None]).positions[0]
 
 
 def trained(checkpoint, recipe=TOY, finder=find):
     torch.manual_seed(0)
-    network, unseen = QNetwork(recipe.team), toy_example(4)
-    environment = Environment(recipe.team, [toy_example(seed) for seed in range(4)], recipe.variety)
+    network, held_out = QNetwork(recipe.architecture), toy_example(4)
+    environment = Environment(recipe.architecture, [toy_example(seed) for seed in range(4)], recipe.augmentation)
 
     def validate(network):
-        return float(distances(finder(network, unseen), unseen.landmarks).mean())
+        return float(distances(finder(network, held_out), held_out.landmarks).mean())
 
     train(DqnTrainer(network, environment, recipe.dqn, recipe.schedule.batch, validate), recipe.schedule, checkpoint)
     load_best(network, checkpoint)
@@ -64,10 +65,10 @@ def network(tmp_path_factory):
 
 
 def test_seconds_of_training_learn_toy_landmarks(network):
-    unseen = [toy_example(seed) for seed in range(10, 16)]
-    untrained = QNetwork(TEAM).eval()
-    assert np.mean([distances(find(untrained, example), example.landmarks) for example in unseen]) > 2
-    assert np.max([distances(find(network, example), example.landmarks) for example in unseen]) < 0.6
+    held_out = [toy_example(seed) for seed in range(10, 16)]
+    untrained = QNetwork(ARCHITECTURE).eval()
+    assert np.mean([distances(find(untrained, example), example.landmarks) for example in held_out]) > 2
+    assert np.max([distances(find(network, example), example.landmarks) for example in held_out]) < 0.6
 
 
 def test_q_values_hold_rewards_beyond_the_next_move(network):
@@ -75,7 +76,7 @@ def test_q_values_hold_rewards_beyond_the_next_move(network):
     example = toy_example(10)
     starts = example.landmarks[None] + (0, 0, 8)
     best = search(network, example.pyramid, starts, example.axes[None]).q_values[0].max(axis=-1)
-    assert 1.3 < best.mean() < 1 / (1 - TEAM.discount)
+    assert 1.3 < best.mean() < 1 / (1 - ARCHITECTURE.discount)
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
@@ -91,12 +92,12 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
 
 
 def test_agents_that_see_their_last_steps_learn_too(tmp_path):
-    network = trained(tmp_path / "toy.pt", replace(TOY, team=replace(TEAM, frames=3)))
+    network = trained(tmp_path / "toy.pt", replace(TOY, architecture=replace(ARCHITECTURE, frames=3)))
     assert np.mean([distances(find(network, each), each.landmarks) for each in map(toy_example, range(10, 16))]) < 0.6
 
 
 def test_the_reference_network_has_the_published_layers():
-    network = QNetwork(REFERENCE.head.team)
+    network = QNetwork(REFERENCE.head.architecture)
     kernels = [tuple(layer.weight.shape[:3]) for layer in network.convolutions if isinstance(layer, torch.nn.Conv3d)]
     assert kernels == [(32, 4, 5), (32, 32, 5), (64, 32, 4), (64, 64, 3)]
     assert network.convolutions(torch.zeros(2, 4, 45, 45, 45)).flatten(1).shape == (2, 512)
@@ -109,7 +110,13 @@ def test_updates_and_episodes_read_nothing_back_from_the_device(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
     monkeypatch.setattr(dqn, "to_array", lambda tensor: reads.append(tensor) or np.zeros(tensor.shape))
     example = replace(toy_example(0), pyramid=build_pyramid(Volume(np.zeros((9, 9, 9)), np.eye(4)), (2, 1), meta))
-    trainer = DqnTrainer(QNetwork(TEAM).to(meta), Environment(TEAM, [example], TOY.variety), TOY.dqn, 8, validate=None)
+    trainer = DqnTrainer(
+        QNetwork(ARCHITECTURE).to(meta),
+        Environment(ARCHITECTURE, [example], TOY.augmentation),
+        TOY.dqn,
+        8,
+        validate=None,
+    )
     for update in range(3):
         trainer.loss(update, np.random.default_rng(update)).backward()
     assert len(reads) == 1
@@ -124,7 +131,7 @@ def test_the_reward_is_how_much_closer_a_move_gets():
 @pytest.mark.parametrize("communicate", [True, False])
 def test_only_communicating_agents_hear_each_other(communicate):
     torch.manual_seed(0)
-    network = QNetwork(replace(TEAM, communicate=communicate))
+    network = QNetwork(replace(ARCHITECTURE, communicate=communicate))
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter)
     features = torch.rand(1, 2, 48)

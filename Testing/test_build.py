@@ -7,14 +7,14 @@ from innerear_training.bundles import seen_by
 from innerear_training.cases.labelled import patient_key, read_case
 from innerear_training.cli import main
 from innerear_training.evaluation.simulated import FIRST_TEST_SEED
-from innerear_training.settings.presets import FROM_NOTHING, fine_tuning
-from innerear_training.synthesis.datasets import Split
-from innerear_training.trainers.build import LEARNS_FROM
+from innerear_training.settings.presets import FROM_SCRATCH, fine_tuning
+from innerear_training.settings.recipe import ScanSet
+from innerear_training.stages import AUTOENCODER, EAR_AGENTS
+from innerear_training.synthesis.requests import ear_requests
 
 import innerear
 from innerear.agents import search
-from innerear.bundle.bundle import SHIPPED_BUNDLE as SHIPPED_BUNDLE
-from innerear.bundle.bundle import load_bundle, save_bundle
+from innerear.bundle.bundle import SHIPPED_BUNDLE, load_bundle, save_bundle
 from innerear.catalogue.landmarks import HEAD, to_named
 from innerear.catalogue.malformations import MALFORMATIONS
 from innerear.core.geometry import present
@@ -78,11 +78,11 @@ def test_the_shipped_bundle_is_small():
 
 def test_no_model_meets_its_test_data():
     shipped = load_bundle()
-    for recipe in (*FROM_NOTHING.values(), fine_tuning(shipped)):
+    for recipe in (*FROM_SCRATCH.values(), fine_tuning(shipped)):
         stages = recipe.head, recipe.ear, recipe.labyrinth, recipe.labyrinth_tuning
         splits = [
             recipe.calibration,
-            recipe.limits,
+            recipe.accuracy,
             *(s for stage in stages for s in (stage.training, stage.validation)),
         ]
         seeds = [seed for split in splits for seed in split.seeds]
@@ -96,5 +96,8 @@ def test_predicted_points_and_ears_not_marked_normal_do_not_train(case, tmp_path
     (tmp_path / "case.json").write_text(json.dumps({"ears": {"left": "normal"}, "points": {"head": states}}))
     labelled = read_case(tmp_path)
     assert np.array(HEAD)[present(labelled.head)].tolist() == ["left_condyle", "nasion"]
-    assert [draw.side for draw in Split(0, 0, 2).ears([labelled], LEARNS_FROM["autoencoder"])] == ["left", "left"]
-    assert not Split(0, 0, 2).ears([labelled], LEARNS_FROM["ear"])
+    assert [request.side for request in ear_requests(ScanSet(0, 0, 2), [labelled], AUTOENCODER.learns_from)] == [
+        "left",
+        "left",
+    ]
+    assert not ear_requests(ScanSet(0, 0, 2), [labelled], EAR_AGENTS.learns_from)

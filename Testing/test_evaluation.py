@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -7,9 +8,11 @@ from innerear_training.evaluation.overlap import box_overlap
 from innerear_training.evaluation.real import apply_labels
 from innerear_training.evaluation.statistics import separation
 from innerear_training.evaluation.tables import summarise
+from innerear_training.evaluation.trials import Subject, Trial, observe
 
 from innerear import InputError
-from innerear.catalogue.landmarks import EAR
+from innerear.bundle.bundle import SHIPPED_BUNDLE
+from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.core.geometry import rotation
 from innerear.records.result import Box
 from innerear.simulate.cases import write_case
@@ -38,15 +41,43 @@ def test_boxes_overlap_in_space():
     assert box_overlap(cube((0, 0, 0), 0), cube((0, 0, 0), 45))[1] == pytest.approx(2 * (2**0.5 - 1), abs=0.005)
 
 
-def test_unscored_ears_are_counted_beside_the_auc():
-    rows = [
-        {"label": "normal", "ours": 1},
-        {"label": "<b>|", "ours": 2},
-        {"label": "<b>|"},
-        {"label": "unknown", "ours": 9},
-    ]
-    text = summarise([], [row | {"cohort": "real", "case": str(n), "patient": str(n)} for n, row in enumerate(rows)])
-    assert r"| \<b>\| | ours | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 |" in text
+def unpadded(markdown):
+    return re.sub(" +", " ", markdown)
+
+
+def summary_of(ears, heads=()):
+    heads, ears = (
+        [row | {"cohort": "real", "case": str(n), "patient": str(n)} for n, row in enumerate(rows)]
+        for rows in (heads, ears)
+    )
+    return unpadded(summarise(heads, ears))
+
+
+def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
+    text = summary_of(
+        [
+            {"label": "normal", "ours": 1},
+            {"label": "<b>|", "ours": 2, "verdict": "atypical", "decided_by": "score"},
+            {"label": "<b>|", "status": "refused"},
+            {"label": "unknown", "ours": 9},
+        ]
+    )
+    assert r"| \<b>\| | ours | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 unlabelled, 1 refused |" in text
+    assert r"| \<b>\| | 2 | 1 | 1 refused | 1 | 100% |" in text
+    assert "| normal | 1 | 0 | 1 not scored | 0 | |" in text, "no ears give no rate"
+
+
+def test_coarse_normal_ears_count_in_the_auc():
+    ears = [("normal", 0.3, 1), ("normal", 1.0, 3), ("cavity", 0.3, 2)]
+    text = summary_of([{"label": label, "resolution": mm, "ours": score} for label, mm, score in ears])
+    assert re.search(r"\| cavity \| ours \| 0\.500 \|.*\| 1 \+ 2 \| 0 \|", text)
+    assert re.search(r"\| cavity, 0.6 mm or finer \| ours \| 1\.000 \|.*\| 1 \+ 1 \| 1 coarser than 0.6 mm \|", text)
+
+
+def test_a_refused_head_is_counted_beside_the_landmark_errors(tmp_path):
+    subject = Subject(tmp_path / "absent.nrrd", head=np.zeros((len(HEAD), 3)))
+    refused = observe(Trial("real", "a", "a", lambda: subject, {}, SHIPPED_BUNDLE), "cpu").head
+    assert "Left out, of 2 scans: 1 refused." in summary_of([], [refused, {"nasion": 1.0, "missed": 0}])
 
 
 def test_a_patient_in_two_splits_is_refused(tmp_path):
@@ -64,13 +95,13 @@ def test_evaluate_measures_a_labelled_folder(tmp_path):
     rows = "one;right;Normal;test", "one;left;cavity;test", "broken.nrrd;left;cavity;Test", "other;;normal;train"
     (tmp_path / "labels.csv").write_text("\r\n".join(["Case;Side;Label;Split", *rows]), encoding="utf-8-sig")
     out, options = tmp_path / "out", ["--data", tmp_path, "--labels", tmp_path / "labels.csv", "--split", "test"]
-    assert main(list(map(str, ["evaluate", *options, "--export-runs", "-o", out]))) == 0
+    assert main(list(map(str, ["evaluate", *options, "--export-runs", "--jobs", 1, "-o", out]))) == 0
 
     with (out / "ears.csv").open() as file:
         ears = [(row["case"], row["label"], row["verdict"] or row["status"]) for row in csv.DictReader(file)]
     assert ears[:2] == [("one", "normal", "typical"), ("one", "cavity", "atypical")]
     assert ears[2:] == [("broken.nrrd", "unknown", "refused"), ("broken.nrrd", "cavity", "refused")]
-    text = (out / "evaluation.md").read_text()
+    text = unpadded((out / "evaluation.md").read_text())
     assert "## Simulated cases" in text and "| cavity | ours | 1.000 |" in text and "ROI Dice" in text
     assert {path.name for path in out.glob("*.png")} == {"simulated_cases_head.png", "simulated_cases_scores.png"}
     with np.load(out / "runs" / "one.npz") as runs:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from innerear_training.cases.label_check import check_labels
-from innerear_training.cases.labelled import Labelled, read_case
+from innerear_training.cases.labelled import LabelledCase, read_case
 from innerear_training.cases.patients import split_patients
 from innerear_training.cases.predictions import Prediction
 from innerear_training.settings.config import choose_recipe
+from innerear_training.settings.recipe import Augmentation
 
 from innerear import InputError
 from innerear.bundle.bundle import load_bundle
@@ -20,7 +21,9 @@ from innerear.catalogue.landmarks import HEAD, SIDES, mirrored_rows
 def labelled(case):
     def make(name, patient=None, head=case.head, ears=case.ears, **changes):
         findings = dict.fromkeys(SIDES, "unknown")
-        made = Labelled(Path(name), patient or name, False, findings, {}, head, ears, {}, head, ears, test_only=False)
+        made = LabelledCase(
+            Path(name), patient or name, False, findings, {}, head, ears, {}, head, ears, test_only=False
+        )
         return replace(made, **changes)
 
     return make
@@ -28,7 +31,7 @@ def labelled(case):
 
 def remarks_on(cases, case, labelled, same_scan=False):
     true = Prediction(points=labelled("true").points, shape=case.scan.voxels.shape, affine=case.scan.affine.tolist())
-    usable, remarks = check_labels(cases, [replace(true, voxels="" if same_scan else c.name) for c in cases], {})
+    usable, remarks = check_labels(cases, [replace(true, voxel_digest="" if same_scan else c.name) for c in cases], {})
     return [each.name for each in usable], list(map(str, remarks))
 
 
@@ -83,14 +86,20 @@ def test_cases_marked_for_testing_are_the_ones_held_out(labelled):
     [
         ("[head", "not valid TOML"),
         ("head.schedule.updats = 3", "head.schedule.updats is not a setting"),
-        ("head.schedule.updates = 2.5", "whole number"),
-        ("head.schedule.batch = 1", "2 or more"),
-        ("real_share = 1", "under 1"),
+        ("head.schedule.updates = 2.5", "updates = 2.5: input should be a valid integer"),
+        ("head.schedule.batch = 1", "batch = 1: .* equal to 2"),
+        ("real_share = 1", "real_share = 1: .* less than 1"),
+        ("head.schedule.updates = true", "valid integer"),
+        ("head.schedule.learning_rate = inf", "finite"),
+        ("head.variety.turn = [1, 2]", "head.variety.turn"),
+        ("head.team.landmarks = []", "is not a setting"),
+        ("fine_tunes = false", "is not a setting"),
+        ("autoencoder_design.size = 96", "64 or 128"),
         ("head = 3", "must be a table"),
         ("head.team.patch = 20", "fine-tuning cannot"),
         ("head.team.spacings = [1, 2, 3, 4]", "coarse to fine"),
-        ('[landmark_sets.a]\nlandmarks = ["x"]', "needs `frame`"),
-        ('[landmark_sets."../a"]\nframe = "ear"\nlandmarks = ["x"]', "lower-case"),
+        ('[landmark_sets.a]\nlandmarks = ["x"]', "landmark_sets.a.frame: field required"),
+        ('[landmark_sets."../a"]\nframe = "ear"\nlandmarks = ["x"]', "should match pattern"),
         ('[landmark_sets.head]\nframe = "ear"\nlandmarks = ["x"]', "InnerEar uses"),
         ('[landmark_sets.a]\nframe = "ear"\nlandmarks = ["x", "x"]', "each given once"),
     ],
@@ -103,7 +112,22 @@ def test_a_faulty_config_is_refused_by_name(tmp_path, text, words):
 
 def test_a_case_description_is_read_in_any_letter_case_and_a_misspelling_is_named(tmp_path):
     (tmp_path / "case.json").write_text('{"split": " Test", "ears": {"left": "NORMAL"}}')
-    assert read_case(tmp_path).test_only and read_case(tmp_path).findings["left"] == "normal"
+    assert read_case(tmp_path).test_only and read_case(tmp_path).ear_labels["left"] == "normal"
     (tmp_path / "case.json").write_text('{"points": {"head": {"nasion": "predictd"}}}')
-    with pytest.raises(InputError, match="'predictd' is not one of"):
+    with pytest.raises(InputError, match=r"points\.head\.nasion = 'predictd': input should be"):
         read_case(tmp_path)
+
+
+def test_a_synonym_in_a_config_sets_the_same_field(tmp_path):
+    (tmp_path / "config.toml").write_text("""
+        real_share = 0.5
+        limits.simulated = 3
+        autoencoder_design.latent = 7
+        head.team.convolutions = [[4, 3, 2, 0, 1]]
+        head.variety = {strays = 0.1, upended = 0.2, turn = [1, 2.5, 3]}
+        head.augmentation.start = 4
+    """)
+    recipe = choose_recipe("quick", tmp_path / "config.toml", load_bundle())
+    assert (recipe.real_fraction, recipe.accuracy.simulated, recipe.autoencoder_architecture.latent) == (0.5, 3, 7)
+    assert recipe.head.architecture.convolutions[0].padding == 0
+    assert recipe.head.augmentation == Augmentation((1, 2.5, 3), (0.88, 1.15), 4, True, 0.1, 0.2)

@@ -98,7 +98,8 @@ def test_corrections_lower_the_error_on_a_new_patient_even_after_a_kill(train, c
     assert new < 0.75 * old
 
     wanted = case.head[HEAD.index("nasion")] + HIGHER
-    before, after = (innerear.analyze(case.scan, model=model, progress=None) for model in (None, "tuned"))
+    before = innerear.extract_rois(case.scan, progress=None)
+    after = innerear.analyze(case.scan, model="tuned", progress=None)
     assert distances(after.head.landmarks["nasion"], wanted) < 2 < distances(before.head.landmarks["nasion"], wanted)
     assert [ear.verdict for ear in after.ears.values()] == ["typical", "atypical"]
     assert len(seen_by(load_bundle(Path("tuned")), "head") - seen_by(load_bundle())) == 4
@@ -157,4 +158,4 @@ def test_calibration_leaves_out_whom_the_models_learned_from():
         load_bundle(), training={"patients": {"autoencoder": [patient_key("a")], "head": [patient_key("b")]}}
     )
     scans = [site_calibration._NormalScan(site_calibration.Scan(Path(n), ()), patient_key(n), SIDES) for n in "ab"]
-    assert site_calibration._unseen(scans, bundle) == scans[1:]
+    assert site_calibration._without_training_patients(scans, bundle) == scans[1:]

@@ -1,4 +1,4 @@
-"""Bundles as training sees them: loaded once in each worker, with a record of whom each model has met."""
+"""Loads a bundle once per process, and tells which patients it was trained on."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -6,10 +6,14 @@ from pathlib import Path
 from innerear.bundle.bundle import MANIFEST, Bundle, load_bundle
 from innerear.networks.devices import choose_device, on_cpu_if_full
 
-EAR_STAGES = ("ear", "autoencoder", "labyrinth", "calibration")
-
 
 def loaded_bundle(folder: Path, device: str) -> Bundle:
+    """Cached until the bundle's manifest changes.
+
+    Args:
+        folder: The bundle's folder.
+        device: auto, cpu or cuda.
+    """
     manifest = folder / MANIFEST
     return _loaded(folder, device, manifest.exists() and manifest.stat().st_mtime_ns)
 
@@ -20,6 +24,11 @@ def _loaded(folder: Path, device: str, _version: int) -> Bundle:
 
 
 def seen_by(bundle: Bundle, *stages: str) -> set[str]:
-    """The keys of the patients whom those stages were trained or validated on; by default, any stage."""
+    """The keys of the patients in a bundle's training or validation data.
+
+    Args:
+        bundle: Any bundle.
+        stages: The names of the stages to look at; by default, all.
+    """
     patients = bundle.training["patients"]
     return {key for stage in stages or patients for key in patients.get(stage, ())}

@@ -11,14 +11,9 @@ from typing import Any
 from innerear.cli import add_device_option, positive_number, run_command, whole_number
 from innerear.core.errors import InputError
 
-STAGES = {
-    "all": "train every model into a new bundle",
-    "head": "train the head agents",
-    "ear": "train the ear agents",
-    "autoencoder": "train the autoencoder",
-    "labyrinth": "train the segmenter",
-    "landmarks": "train the landmark sets that --config defines",
-}
+from .stages import STAGES
+
+EXTRA_MODULES = ("matplotlib", "pydantic", "sklearn", "tabulate")  # what the `train` extra installs
 PRESETS = ("fine-tune", "quick", "shipped", "reference")
 
 
@@ -55,14 +50,15 @@ def _parser() -> argparse.ArgumentParser:
     add_inputs(check, "the folder of training cases", required=True)
     add_config(check)
 
-    for name, summary in STAGES.items():
+    summaries = {"all": "train every model into a new bundle"} | {each.name: f"train {each.trains}" for each in STAGES}
+    for name, summary in summaries.items():
         stage = command(name, summary, "run.train", stage=name)
         add_inputs(stage, "the folder of training cases")
         add_output(stage, "new bundle")
         add_config(stage)
         option = stage.add_argument
         option(
-            "--preset", choices=PRESETS, default=PRESETS[0], help="default: %(default)s; the others start from nothing"
+            "--preset", choices=PRESETS, default=PRESETS[0], help="default: %(default)s; the others start from scratch"
         )
         option("--work", type=Path, metavar="DIR", help="for checkpoints, curves and the comparison; default: OUT-work")
 
@@ -85,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     option = evaluate.add_argument
     option("--labels", type=Path, metavar="CSV", help="columns case, label; and side, patient, split if wanted")
     option("--split", metavar="NAME", help="only the cases that --labels puts in this split")
-    option("--held-out", type=Path, metavar="WORK", help="judge training patients with this work folder's folds")
+    option("--held-out", type=Path, metavar="WORK", help="score training patients with this work folder's folds")
     option("--altered", action="store_true", help="also put malformations into the normal ears that have an outline")
     option("--rotations", metavar="CASE", help="also turn this case through the grid of 294 rotations")
     option("--shapes", action="store_true", help="also render the data folder's real labyrinths as CT")
@@ -100,9 +96,9 @@ def _call(function: str, **options: Any) -> None:
     try:
         command = getattr(import_module(f".{module}", __package__), name)
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in ("matplotlib", "sklearn"):
+        if (error.name or "").partition(".")[0] not in EXTRA_MODULES:
             raise
         raise InputError(
-            'This needs matplotlib and scikit-learn. In InnerEar\'s folder, run: pip install ".[train]"'
+            'This needs the training libraries. In InnerEar\'s folder, run: pip install ".[train]"'
         ) from error
     command(**options)

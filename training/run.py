@@ -11,26 +11,21 @@ from innerear.networks.devices import choose_device, on_cpu_if_full
 from innerear.storage.result_folder import check_free
 
 from .bundles import seen_by
-from .calibration.finish import build_bundles
+from .calibration.new_bundle import build_bundles
 from .cases.label_check import check_labels
-from .cases.labelled import Labelled, find_cases
+from .cases.labelled import LabelledCase, find_cases
 from .cases.patients import Patients, split_patients
-from .cases.predictions import predict
 from .evaluation.comparison import compare
+from .evaluation.predict import predict
 from .settings.config import choose_recipe, labels_of
 from .settings.recipe import Recipe
-from .trainers.build import LEARNS_FROM, TUNED, Build
+from .stages import LANDMARK_SETS, STAGES, Stage
 from .trainers.curves import plot_curves
-
-NEEDS = {
-    "head": "confirmed or moved head landmarks",
-    "ear": "an ear marked normal with confirmed or moved landmarks",
-    "autoencoder": "an ear marked normal",
-    "labyrinth": "a right_labyrinth.nrrd or left_labyrinth.nrrd",
-}
+from .trainers.training_run import ALL_PATIENTS, TrainingRun
 
 
 def check(*, data: Path, model: Path | None, config: Path | None, device: str, jobs: int) -> None:
+    """The options are those of `innerear-train check`."""
     model = model or SHIPPED_BUNDLE
     with tempfile.TemporaryDirectory() as work:
         _checked_cases(data, choose_recipe("fine-tune", config, load_bundle(model)), model, Path(work), device, jobs)
@@ -56,9 +51,12 @@ def train(
     recipe = choose_recipe(preset, config, old)
     check_free(out, overwrite, [TENSORS, MANIFEST])
     check_free(work, overwrite=True)
-    if stage == "landmarks" and not recipe.landmark_sets:
+    stages = [each for each in STAGES if stage in (each.name, "all")]
+    if not recipe.landmark_sets:
+        stages = [each for each in stages if each is not LANDMARK_SETS]
+    if not stages:
         raise InputError("There is no landmark set to train. Define one in a file, and give it with --config.")
-    has_sets = stage in ("all", "landmarks") and bool(recipe.landmark_sets)
+    has_sets = LANDMARK_SETS in stages
     if not data and (recipe.fine_tunes or has_sets):
         raise InputError("There are no cases to learn from. Give their folder with --data.")
 
@@ -66,7 +64,8 @@ def train(
     if data:
         cases = _checked_cases(data, recipe, model, work, device, jobs)
         print(patients := split_patients(cases, seen_by(old), validate=recipe.fine_tunes or has_sets))
-    stages = _stages(stage, recipe, patients) + ["landmarks"] * has_sets
+    # Landmark sets train first, so that a missing label is reported before hours of other training.
+    stages = sorted(_teachable(stages, recipe, patients), key=lambda each: each is not LANDMARK_SETS)
     before = predict("old bundle", patients.held_out, model, work, device, jobs)
 
     # Other cases or settings get a folder of their own, so a run never resumes from another's weights.
@@ -79,14 +78,15 @@ def train(
     checkpoints.mkdir(parents=True, exist_ok=True)
     try:
         bundles = on_cpu_if_full(
-            lambda each: build_bundles(Build(recipe, old, patients, checkpoints, each, jobs), stages, name), chosen
+            lambda each: build_bundles(TrainingRun(recipe, old, patients, checkpoints, each, jobs), stages, name),
+            chosen,
         )
     finally:
         plot_curves(checkpoints, work / "curves.png")
     for fold, bundle in bundles.items():
-        save_bundle(bundle, out if fold == TUNED else work / fold)
+        save_bundle(bundle, out if fold == ALL_PATIENTS else work / fold)
     print(f"Written to {out}, and the learning curves to {work / 'curves.png'}")
-    if bundles[TUNED].calibration is not old.calibration:
+    if bundles[ALL_PATIENTS].calibration is not old.calibration:
         print("Its normal range is new. To fit that to this site's scans, run innerear-train calibrate on it.")
 
     if not patients.held_out:
@@ -97,7 +97,7 @@ def train(
     print(f"\n{text}")
 
 
-def _checked_cases(data: Path, recipe: Recipe, model: Path, work: Path, device: str, jobs: int) -> list[Labelled]:
+def _checked_cases(data: Path, recipe: Recipe, model: Path, work: Path, device: str, jobs: int) -> list[LabelledCase]:
     cases = list(find_cases(data, {name: labels_of(each) for name, each in recipe.landmark_sets.items()}).values())
     predictions = predict("checking labels", cases, model, work, device, jobs)
     usable, remarks = check_labels(cases, predictions, recipe.landmark_sets)
@@ -109,16 +109,16 @@ def _checked_cases(data: Path, recipe: Recipe, model: Path, work: Path, device: 
     return usable
 
 
-def _stages(asked: str, recipe: Recipe, patients: Patients) -> list[str]:
-    """Fine-tuning leaves a model alone unless the cases have something to teach it."""
-    wanted = [stage for stage in LEARNS_FROM if asked in (stage, "all")]
-    lacking = {
-        stage: f"No training case has {NEEDS[stage]}"
-        for stage in wanted
-        if recipe.fine_tunes and not patients.only(LEARNS_FROM[stage]).training
-    }
-    if wanted and len(lacking) == len(wanted) and not (asked == "all" and recipe.landmark_sets):
-        raise InputError(f"{lacking[wanted[0]]}. Label more, or leave that model as it is.")
-    for stage, reason in lacking.items():
-        print(f"{reason}, so the {stage} model stays as it is.")
-    return [stage for stage in wanted if stage not in lacking]
+def _teachable(stages: list[Stage], recipe: Recipe, patients: Patients) -> list[Stage]:
+    """Fine-tuning leaves a model alone unless a training case has the labels that it needs."""
+    lacking = [
+        stage
+        for stage in stages
+        # A landmark set that lacks labels is an error, which its trainer reports by the point's name.
+        if recipe.fine_tunes and stage is not LANDMARK_SETS and not patients.only(stage.learns_from).training
+    ]
+    if lacking == stages:
+        raise InputError(f"No training case has {lacking[0].needs}. Label more, or leave that model as it is.")
+    for stage in lacking:
+        print(f"No training case has {stage.needs}, so the {stage.name} model stays as it is.")
+    return [stage for stage in stages if stage not in lacking]

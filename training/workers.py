@@ -1,68 +1,74 @@
-"""Makes scans in other processes, while training already uses the first ones."""
+"""Runs a function over many inputs in other processes."""
 
+import multiprocessing
 import os
+import signal
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
-from math import ceil
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from innerear.core.errors import InputError
-from innerear.core.workers import run_locally
+from innerear.core.startup import tune_process
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-FIRST_SHARE = 0.06  # of the examples, ready before the first update
-ALL_READY = 0.65  # share of the updates after which every example is in use
+READ_AHEAD = 2  # results per worker that may wait in memory
 LOWEST_PRIORITY = 19
 
 
 def in_parallel(function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> Iterator[Out]:
-    """Like `map`, in order. One job means this process."""
+    """Like `map`: lazy, and in order. The workers stay only a little ahead of the caller.
+
+    Args:
+        function: Must be picklable, like its inputs and results.
+        inputs: One for each call.
+        jobs: How many processes. 1 means this one.
+    """
     if jobs == 1:
         yield from map(function, inputs)
         return
-    early: dict[int, Out] = {}
-    due = 0
-    with closing(run_locally(partial(_attempt, function), list(enumerate(inputs)), jobs)) as answers:
-        for (index, _), answer in answers:
-            if answer is None:
-                raise InputError("A worker died, perhaps for lack of memory. Run the command again, with fewer --jobs.")
-            if isinstance(answer, InputError):
-                raise answer
-            early[index] = answer[0]
-            while due in early:
-                yield early.pop(due)
-                due += 1
+    # A forked child can use neither CUDA nor its parent's OpenMP threads.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (jobs,))
+    futures = (pool.submit(function, each) for each in inputs)
+    try:
+        pending = deque(islice(futures, READ_AHEAD * jobs))
+        while pending:
+            result = pending.popleft().result()
+            pending.extend(islice(futures, 1))
+            yield result
+    except BrokenProcessPool as error:
+        raise InputError(
+            "A worker died, perhaps for lack of memory. Run the command again, with fewer --jobs."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def with_progress(title: str, function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> list[Out]:
+    """All the results of `in_parallel`, under a progress bar with this title."""
     return list(tqdm(in_parallel(function, inputs, jobs), title, len(inputs), mininterval=5, disable=not inputs))
 
 
-def _attempt(function: Callable[[In], Out], task: tuple[int, In]) -> tuple[Out] | InputError:
+def _start_worker(jobs: int) -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // jobs)))  # before torch is imported
+    tune_process()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, without a traceback
     # A trainer's threads wait for each other, so a worker that took a core from one would stall them all.
     if sys.platform != "win32":
         os.setpriority(os.PRIO_PROCESS, 0, LOWEST_PRIORITY)
-    try:
-        return (function(task[1]),)
-    except InputError as error:
-        return error
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-class Supply(Generic[Out]):
-    """A list that grows with the training, not with the clock, so that a run can be repeated."""
-
-    def __init__(self, source: Iterator[Out], total: int) -> None:
-        self.ready: list[Out] = []
-        self._source, self._total = source, total
-        self.grow(0)
-
-    def grow(self, progress: float) -> None:
-        wanted = ceil(self._total * (FIRST_SHARE + (1 - FIRST_SHARE) * progress / ALL_READY))
-        self.ready += islice(self._source, max(wanted - len(self.ready), 0))
+def _exit_with_parent() -> None:
+    """A pool's workers would otherwise outlive a command that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

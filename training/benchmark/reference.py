@@ -20,17 +20,17 @@ HEAD_RUNS, EAR_RUNS = 3, 5
 
 def search_seconds(device: torch.device) -> float:
     """For one head: its landmarks, and set B of both ears."""
-    ear = replace(REFERENCE.ear.team, landmarks=EAR_SETS["set_b"])
+    ear = replace(REFERENCE.ear.architecture, landmarks=EAR_SETS["set_b"])
     with torch.no_grad():
         head_step, ear_step = (
-            _seconds(_rating(team, 1, device, training=False)) for team in (REFERENCE.head.team, ear)
+            _seconds(_forward_pass(spec, 1, device, training=False)) for spec in (REFERENCE.head.architecture, ear)
         )
     return STEPS * (HEAD_RUNS * head_step + 2 * EAR_RUNS * ear_step)
 
 
 def states_per_second(device: torch.device, teams: int = 4) -> float:
     """A state costs one pass forward and back, and one through the target network."""
-    rate = _rating(REFERENCE.head.team, teams, device, training=True)
+    rate = _forward_pass(REFERENCE.head.architecture, teams, device, training=True)
 
     def update() -> torch.Tensor:
         with torch.no_grad():
@@ -39,12 +39,12 @@ def states_per_second(device: torch.device, teams: int = 4) -> float:
         loss.backward()
         return loss
 
-    return teams * len(REFERENCE.head.team.landmarks) / _seconds(update)
+    return teams * len(REFERENCE.head.architecture.landmarks) / _seconds(update)
 
 
-def _rating(team: QNetworkSpec, teams: int, device: torch.device, training: bool) -> Callable[[], torch.Tensor]:
-    network, count = QNetwork(team).to(device).train(training), teams * len(team.landmarks)
-    patches = torch.rand(count, team.frames, *[team.patch] * 3, device=device)
+def _forward_pass(spec: QNetworkSpec, teams: int, device: torch.device, training: bool) -> Callable[[], torch.Tensor]:
+    network, count = QNetwork(spec).to(device).train(training), teams * len(spec.landmarks)
+    patches = torch.rand(count, spec.frames, *[spec.patch] * 3, device=device)
     scales = torch.zeros(count, dtype=torch.long, device=device)
     return lambda: network.q_values(*network.rate(network.encode(patches, scales).unflatten(0, (teams, -1))))
 

@@ -13,6 +13,7 @@ import torch
 
 from innerear.networks.devices import choose_device
 
+from ..evaluation.markdown import markdown_table
 from ..settings.presets import SHIPPED_RECIPE
 from ..trainers.precision import uses_bfloat16
 from . import fronts, reference
@@ -73,8 +74,7 @@ def _medians(measure: Callable[[], dict[str, float]], repeats: int) -> dict[str,
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    print("".join(f"| {' | '.join(cell.replace('nan', 'not measured') for cell in line)} |\n" for line in lines))
+    print(markdown_table(header, [[cell.replace("nan", "not measured") for cell in row] for row in rows]), end="\n\n")
 
 
 def _say(stage: str) -> None:

@@ -1,4 +1,4 @@
-"""The benchmark's three scans, simulated from a seed that no model has met."""
+"""The benchmark's three scans, simulated from a seed that no model trained on."""
 
 from collections.abc import Iterable
 from pathlib import Path

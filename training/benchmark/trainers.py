@@ -1,4 +1,4 @@
-"""Times a few updates of each trainer, and from those reckons how long a whole preset takes."""
+"""Times a few updates of each trainer, and from those projects how long a whole preset takes."""
 
 import io
 import os
@@ -13,15 +13,17 @@ import torch
 
 from innerear.bundle.bundle import SHIPPED_BUNDLE, load_bundle
 
-from ..calibration.accuracy import accuracy_jobs
-from ..calibration.examiner import Examiner
+from ..calibration.accuracy import accuracy_tasks
+from ..calibration.measuring import EarMeasurer
 from ..cases.patients import Patients
 from ..settings.presets import SKIPPED
-from ..settings.recipe import Recipe, SegmenterRecipe
-from ..synthesis.datasets import Draw, Split, any_ear, head_case, normal_ear
-from ..trainers.build import FOLDS, Build
-from ..trainers.checkpoints import Schedule, learning_curve
+from ..settings.recipe import Recipe, ScanSet, Schedule, SegmenterRecipe
+from ..stages import AUTOENCODER, EAR_AGENTS, HEAD_AGENTS, SEGMENTER, Stage
+from ..synthesis.datasets import any_ear, head_case, normal_ear
+from ..synthesis.requests import ScanRequest
+from ..trainers.checkpoints import learning_curve
 from ..trainers.dqn import EXPLORE_EVERY
+from ..trainers.training_run import FOLDS, TrainingRun
 from .scans import SEED
 
 
@@ -33,22 +35,31 @@ class Pace:
 
 
 def time_trainers(recipe: Recipe, folder: Path, device: torch.device) -> dict[str, Pace]:
-    build = Build(_brief(recipe), load_bundle(), Patients(), folder, device)
+    """The pace of each part of training, by its title.
 
-    def pace(stage: str, unit: str, each: int, schedule: Schedule, tunings: list[Schedule]) -> Pace:
+    Args:
+        recipe: The preset whose batches and sizes are timed.
+        folder: For checkpoints.
+        device: To train on.
+    """
+    run = TrainingRun(_brief(recipe), load_bundle(), Patients(), folder, device)
+
+    def pace(stage: Stage, unit: str, each: int, schedule: Schedule, tunings: list[Schedule]) -> Pace:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            getattr(build, stage)()
-        rate = schedule.batch / learning_curve(folder / f"{stage}.pt")[-1].seconds
+            stage.train(run)
+        rate = schedule.batch / learning_curve(run.checkpoint(stage.name))[-1].seconds
         return Pace(unit, each * rate, sum(s.updates * s.batch for s in (schedule, *tunings)) / rate / 60)
 
     head, ear, folds = recipe.head, recipe.ear, 1 + FOLDS
     return {
-        "Head agents": pace("head", "states", len(head.team.landmarks), head.schedule, []),
-        "Ear agents": pace("ear", "states", len(ear.team.landmarks), ear.schedule, [recipe.ear_tuning] * folds),
-        "Autoencoder": pace("autoencoder", "ears", 1, recipe.autoencoder, [recipe.autoencoder_tuning] * folds),
-        "Segmenter": pace("labyrinth", "ears", 1, recipe.labyrinth.schedule, [recipe.labyrinth_tuning.schedule]),
+        "Head agents": pace(HEAD_AGENTS, "states", len(head.architecture.landmarks), head.schedule, []),
+        "Ear agents": pace(
+            EAR_AGENTS, "states", len(ear.architecture.landmarks), ear.schedule, [recipe.ear_tuning] * folds
+        ),
+        "Autoencoder": pace(AUTOENCODER, "ears", 1, recipe.autoencoder, [recipe.autoencoder_tuning] * folds),
+        "Segmenter": pace(SEGMENTER, "ears", 1, recipe.labyrinth.schedule, [recipe.labyrinth_tuning.schedule]),
         "Making their scans": _making(recipe),
-        "Calibration and limits": _calibrating(recipe, device),
+        "Calibration and accuracy": _calibrating(recipe, device),
     }
 
 
@@ -58,7 +69,7 @@ def _brief(recipe: Recipe) -> Recipe:
     def brief(schedule: Schedule, updates: int) -> Schedule:
         return replace(schedule, updates=2 * updates, validate_every=updates)
 
-    few, one = Split(SEED, 3), Split(SEED, 1)
+    few, one = ScanSet(SEED, 3), ScanSet(SEED, 1)
     return replace(
         recipe,
         head=replace(recipe.head, training=few, validation=one, schedule=brief(recipe.head.schedule, EXPLORE_EVERY)),
@@ -72,25 +83,25 @@ def _brief(recipe: Recipe) -> Recipe:
 
 
 def _making(recipe: Recipe) -> Pace:
-    """The ear agents and the autoencoder each make their own."""
-    counts: dict[Callable[[Draw], Any], int] = {
+    """Normal ears count twice, since the ear agents and the autoencoder each make their own."""
+    counts: dict[Callable[[ScanRequest], Any], int] = {
         head_case: _people(recipe.head.training),
         normal_ear: 2 * 2 * _people(recipe.ear.training),
         any_ear: 2 * (_people(recipe.labyrinth.training) + _people(recipe.labyrinth_tuning.training)),
     }
-    draws = [Draw(SEED + n) for n in range(8)]
-    seconds = sum(count * _seconds_each(make, draws) for make, count in counts.items())
+    requests = [ScanRequest(SEED + n) for n in range(8)]
+    seconds = sum(count * _seconds_each(make, requests) for make, count in counts.items())
     return Pace("scans", sum(counts.values()) / seconds, seconds / 60)
 
 
 def _calibrating(recipe: Recipe, device: torch.device) -> Pace:
-    jobs = accuracy_jobs(recipe.limits)
-    seconds = _seconds_each(Examiner(SHIPPED_BUNDLE, device.type), jobs[:: max(1, len(jobs) // 11)])
-    return Pace("ears", 1 / seconds, (len(jobs) + 2 * _people(recipe.calibration)) * seconds / 60)
+    tasks = accuracy_tasks(recipe.accuracy)
+    seconds = _seconds_each(EarMeasurer(SHIPPED_BUNDLE, device.type), tasks[:: max(1, len(tasks) // 11)])
+    return Pace("ears", 1 / seconds, (len(tasks) + 2 * _people(recipe.calibration)) * seconds / 60)
 
 
-def _people(split: Split) -> int:
-    return split.simulated + split.real
+def _people(scans: ScanSet) -> int:
+    return scans.simulated + scans.real
 
 
 def _seconds_each(function: Callable[[Any], Any], inputs: list[Any]) -> float:

@@ -13,42 +13,55 @@ from innerear.catalogue.malformations import MALFORMATIONS
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.records.result import Ear
 
-from ..synthesis.datasets import Draw, Split, ear_of_thickness
-from .examiner import Examined, Job
+from ..settings.recipe import ScanSet
+from ..synthesis.datasets import ear_of_thickness
+from ..synthesis.requests import ScanRequest
+from .measuring import EarTask, MeasuredEar
 
-# Simulated errors flatter the models: no caliper is trusted to less than this share of the slice thickness.
+# Simulated errors flatter the models: no caliper is trusted to less than this fraction of the slice thickness.
 LEAST_ERROR = 0.2
 
 
-def accuracy_jobs(split: Split) -> list[Job]:
-    seeds = count(split.first_seed)
-    kinds = product(range(split.simulated), (*MALFORMATIONS, None, None), range(len(THICKNESSES)))
-    return [(partial(ear_of_thickness, malformation=name, band=band), Draw(next(seeds))) for _, name, band in kinds]
+def accuracy_tasks(scans: ScanSet) -> list[EarTask]:
+    """For each thickness: `scans.simulated` ears of each malformation, and twice as many normal ones."""
+    seeds = count(scans.first_seed)
+    kinds = product(range(scans.simulated), (*MALFORMATIONS, None, None), range(len(THICKNESSES)))
+    return [
+        (partial(ear_of_thickness, malformation=name, band=band), ScanRequest(next(seeds))) for _, name, band in kinds
+    ]
 
 
-def measure_accuracy(ears: Sequence[Examined], calibration: Calibration, mean_positions: np.ndarray) -> Accuracy:
+def measure_accuracy(ears: Sequence[MeasuredEar], calibration: Calibration, mean_positions: np.ndarray) -> Accuracy:
+    """Each measurement's error and each malformation's sensitivity, by slice thickness.
+
+    Args:
+        ears: The results of `accuracy_tasks`.
+        calibration: Gives the threshold for their scores.
+        mean_positions: The bundle's mean ear landmarks.
+    """
     bands = [[ear for ear in ears if band(ear.resolution) == index] for index in range(len(THICKNESSES))]
     errors = {
         name: [_expected_error(name, own, thickness) for own, thickness in zip(bands, THICKNESSES, strict=True)]
         for name in QUANTITIES
     }
 
-    def flagged(ears: list[Examined]) -> float:
-        """0 without ears: what was not measured is not ruled out."""
-        weighed = (
+    def sensitivity(ears: list[MeasuredEar]) -> float:
+        """The fraction called atypical. 0 without ears, so that an untested class is never ruled out."""
+        scored = (
             score_evidence(
                 Ear("located", resolution=e.resolution), e.evidence, calibration, Accuracy(errors, {}), mean_positions
             )
             for e in ears
         )
-        return round(sum(ear.verdict == "atypical" for ear in weighed) / max(len(ears), 1), 3)
+        return round(sum(ear.verdict == "atypical" for ear in scored) / max(len(ears), 1), 3)
 
     return Accuracy(
-        errors, {name: [flagged([e for e in own if e.malformation == name]) for own in bands] for name in MALFORMATIONS}
+        errors,
+        {name: [sensitivity([e for e in own if e.malformation == name]) for own in bands] for name in MALFORMATIONS},
     )
 
 
-def _expected_error(name: str, ears: Sequence[Examined], thickness: float) -> float:
+def _expected_error(name: str, ears: Sequence[MeasuredEar], thickness: float) -> float:
     """The errors' deviation, from their 80th percentile: the few gross ones come from grossly malformed ears."""
     pairs = [(ear.evidence.survey.value(name), ear.true_values[name]) for ear in ears if ear.true_values]
     misses = [abs(found - true) for found, true in pairs if found is not None and true is not None]

@@ -1,4 +1,4 @@
-"""The normal range and the threshold, from normal ears that the models judging them have not seen."""
+"""The normal range and the threshold, from normal ears outside the networks' training data."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from innerear.anomaly.shape_model import ShapeModel
 from innerear.catalogue.landmarks import EAR, EAR_SETS, rows
 from innerear.core.geometry import present
 
-# Among the real calibration ears, and among the simulated ones. The aim is 5% in any group, with the findings.
+# The score's false alarm rate, among real ears and among simulated ones. With the findings', the aim is 5%.
 FALSE_ALARMS = 0.02
 # With fewer, the highest normal score is too poor a guide: 40 ears give about 5% false alarms.
 ENOUGH_PEOPLE, ENOUGH_EARS = 20, 40
@@ -34,9 +34,15 @@ def learn_shapes(shapes: np.ndarray) -> dict[str, ShapeModel]:
 
 
 def calibrate(ears: Sequence[NormalEar], mean_positions: np.ndarray, slopes: np.ndarray | None = None) -> Calibration:
-    """`slopes` say how the signals change with resolution, which one site's scans vary too little to show."""
+    """Learns the normal range, the threshold and the heatmap's normal error.
+
+    Args:
+        ears: Normal ears, real or simulated.
+        mean_positions: The bundle's mean ear landmarks.
+        slopes: How the signals change with resolution. Given for one site's scans, which vary too little to show it.
+    """
     examinations, resolutions = [ear.examination for ear in ears], np.array([ear.resolution for ear in ears])
-    # Each ear is judged by a map made without it, or without its patient, as a new ear would be.
+    # Leave-one-out: each ear is compared with an error map made without its patient, as a new ear would be.
     owners = [ear.patient or index for index, ear in enumerate(ears)]
     powers: dict[object, np.ndarray] = {}
     for owner, each in zip(owners, examinations, strict=True):
@@ -66,10 +72,13 @@ def _error_map(mean_power: np.ndarray) -> np.ndarray:
 def newcomer_scores(
     signals: np.ndarray, resolutions: np.ndarray, people: Sequence[str | None], slopes: np.ndarray | None = None
 ) -> tuple[list[float], list[float]]:
-    """The scores of the real ears and of the simulated ones.
+    """The scores of the real ears, each against a range learned without that person, and of the simulated ears.
 
-    A real person supplies many of the ears, and so scores lower than a new patient would. Each is therefore
-    scored against a range learned without them.
+    Args:
+        signals: One row for each ear.
+        resolutions: Of each ear, in mm.
+        people: Each ear's patient key; None if simulated.
+        slopes: As for `calibrate`.
     """
     real: list[float] = []
     simulated: list[float] = []

@@ -18,10 +18,11 @@ from innerear.storage.training_case import is_case
 from ..bundles import loaded_bundle, seen_by
 from ..cases.labelled import case_folders, find_cases, patient_key
 from ..settings.config import choose_recipe
+from ..stages import CALIBRATION, stages_behind
 from ..workers import with_progress
-from .accuracy import accuracy_jobs, measure_accuracy
-from .examiner import Examiner
-from .finish import with_calibration
+from .accuracy import accuracy_tasks, measure_accuracy
+from .measuring import EarMeasurer
+from .new_bundle import with_calibration
 from .normal_range import ENOUGH_EARS, ENOUGH_PEOPLE, NormalEar, calibrate
 
 
@@ -40,7 +41,7 @@ def calibrate_site(
     old = load_bundle(model)
     recipe = choose_recipe("fine-tune", config, old)
     check_free(out, overwrite, [TENSORS, MANIFEST])
-    scans = _unseen(_normal_scans(data, out), old)
+    scans = _without_training_patients(_normal_scans(data, out), old)
     _check_enough(len({scan.patient for scan in scans}), sum(len(scan.sides) for scan in scans))
 
     answers = with_progress("normal scans", partial(_examine, model=model, device=device), scans, jobs)
@@ -50,10 +51,10 @@ def calibrate_site(
     _check_enough(len({ear.patient for ear in ears}), len(ears))
 
     new = with_calibration(old, calibrate(ears, old.ear.mean_positions, old.calibration.normal.slopes), ears)
-    # Another threshold rules out other malformations.
-    simulated = with_progress("limits", Examiner(model, device), accuracy_jobs(recipe.limits), jobs)
-    limits = measure_accuracy(simulated, new.calibration, old.ear.mean_positions)
-    save_bundle(replace(new, name=out.resolve().name, limits=limits), out)
+    # The sensitivity to each malformation depends on the threshold, so it is measured again.
+    simulated = with_progress("accuracy", EarMeasurer(model, device), accuracy_tasks(recipe.accuracy), jobs)
+    accuracy = measure_accuracy(simulated, new.calibration, old.ear.mean_positions)
+    save_bundle(replace(new, name=out.resolve().name, limits=accuracy), out)
 
     print(f"Calibrated on {len(ears)} ears of {len({ear.patient for ear in ears})} people.")
     print(
@@ -66,7 +67,7 @@ def _normal_scans(data: Path, out: Path) -> list[_NormalScan]:
     """Of training cases, only the ears marked normal."""
     if any(map(is_case, case_folders(data))):
         cases = find_cases(data).values()
-        sides = ([side for side in SIDES if case.findings[side] == "normal" and not case.test_only] for case in cases)
+        sides = ([side for side in SIDES if case.ear_labels[side] == "normal" and not case.test_only] for case in cases)
         return [_NormalScan(Scan(c.source, ()), c.key, own) for c, own in zip(cases, sides, strict=True) if own]
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path.")
@@ -77,9 +78,9 @@ def _normal_scans(data: Path, out: Path) -> list[_NormalScan]:
     ]
 
 
-def _unseen(scans: list[_NormalScan], bundle: Bundle) -> list[_NormalScan]:
+def _without_training_patients(scans: list[_NormalScan], bundle: Bundle) -> list[_NormalScan]:
     """Ears that the models learned from look more normal to them than a new patient's will."""
-    seen = seen_by(bundle, "ear", "autoencoder")
+    seen = seen_by(bundle, *stages_behind(CALIBRATION))
     for scan in scans:
         if scan.patient in seen:
             print(f"{scan.scan.path}: Left out. The models learned from this patient.")

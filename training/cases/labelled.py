@@ -1,10 +1,8 @@
 """Labelled scans on disk: one folder per case, in the layout that Slicer's "Save as training case" writes."""
 
-import json
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from innerear.catalogue.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, S
 from innerear.core.digests import digest
 from innerear.core.errors import InputError
 from innerear.core.geometry import present
-from innerear.records.review import State
 from innerear.scan.images import read_image
 from innerear.scan.intensity import to_hounsfield
 from innerear.scan.read import read_scan
@@ -21,28 +18,32 @@ from innerear.scan.series import files_under
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import Case
 from innerear.storage.markups import read_points
-from innerear.storage.training_case import DESCRIPTION, EAR_LABELS
+from innerear.storage.training_case import DESCRIPTION
 
+from .description import Description, read_description
+
+# A landmark may lie this many mm outside the scan. Its agent then learns to point outside.
+BEYOND_FIELD = 12.0
 SCAN_NAMES = ("ct.nrrd", "dicom")
-# What the project adds to the public heads, by their folders' names.
+# The project's own labels for the public heads, found by the name of the case's folder.
 OWN_LABELS = Path(__file__).parents[1] / "labels"
 
 SetLabels = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledCase:
     folder: Path
     patient: str
     simulated: bool
-    findings: dict[Side, str]  # normal, malformed or unknown
+    ear_labels: dict[Side, str]  # normal, malformed or unknown
     malformations: dict[Side, str]  # their names, where the case gives them
-    head: np.ndarray  # NaN for a point that is undefined or merely predicted, as in `ears`
+    head: np.ndarray  # confirmed or moved landmarks; NaN for the others, here and in `ears`
     ears: dict[Side, np.ndarray]
     sets: dict[str, NamedPoints]  # a user's own landmarks, by set and label
-    # Predicted points too: good enough to say where an ear is.
-    placed: np.ndarray
-    placed_ears: dict[Side, np.ndarray]
+    # These also hold the predicted landmarks, which are good enough to locate an ear but not to train on.
+    approximate_head: np.ndarray
+    approximate_ears: dict[Side, np.ndarray]
     test_only: bool
 
     @property
@@ -55,16 +56,16 @@ class Labelled:
 
     @property
     def source(self) -> Path:
-        """A case that is only a scan has no such files, and is its own source."""
+        """The scan in the case's folder. A case can also be a bare scan file or DICOM folder."""
         return next((path for name in SCAN_NAMES if (path := self.folder / name).exists()), self.folder)
 
     @property
-    def located(self) -> list[Side]:
-        return located_sides(self.placed)
+    def located_ears(self) -> list[Side]:
+        return located_sides(self.approximate_head)
 
     @property
     def normal_ears(self) -> list[Side]:
-        return [side for side in self.located if self.findings[side] == "normal"]
+        return [side for side in self.located_ears if self.ear_labels[side] == "normal"]
 
     @property
     def labelled_normal_ears(self) -> list[Side]:
@@ -72,7 +73,7 @@ class Labelled:
 
     @property
     def outlined_ears(self) -> list[Side]:
-        return [side for side in self.located if self._outline_file(side)]
+        return [side for side in self.located_ears if self._outline_file(side)]
 
     @property
     def points(self) -> dict[str, dict[str, Point]]:
@@ -84,13 +85,19 @@ class Labelled:
     def version(self) -> str:
         """Changes when any of the case's files does."""
         files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files_under(self.folder)]
-        return digest(self.name, self.patient, self.findings, self.points, files)
+        return digest(self.name, self.patient, self.ear_labels, self.points, files)
 
     def label(self, side: Side) -> str:
-        return self.malformations.get(side, "malformed") if self.findings[side] == "malformed" else self.findings[side]
+        return (
+            self.malformations.get(side, "malformed") if self.ear_labels[side] == "malformed" else self.ear_labels[side]
+        )
 
     def load(self) -> Case:
-        return Case(to_hounsfield(_read_scan(self.source, self.version), self.placed), self.placed, self.placed_ears)
+        return Case(
+            to_hounsfield(_read_scan(self.source, self.version), self.approximate_head),
+            self.approximate_head,
+            self.approximate_ears,
+        )
 
     def labyrinth(self, side: Side) -> Volume | None:
         """Its outline, if the case has one: 1 is the cochlea, 2 the vestibule and canals."""
@@ -107,7 +114,7 @@ class Labelled:
 
 
 def patient_key(patient: str) -> str:
-    """Stands for the patient in a bundle, which may be handed on."""
+    """A digest of the patient's pseudonym. Bundles list only these, since they may be given to others."""
     return digest(patient.casefold())[:12]
 
 
@@ -117,13 +124,26 @@ def case_folders(data: Path) -> list[Path]:
     return sorted({path.parent for name in SCAN_NAMES for path in root.glob(f"[!.]*/{name}")})
 
 
-def find_cases(data: Path, sets: SetLabels | None = None) -> dict[str, Labelled]:
+def find_cases(data: Path, sets: SetLabels | None = None) -> dict[str, LabelledCase]:
+    """All training cases, by the names of their folders.
+
+    Args:
+        data: The folder of cases.
+        sets: As for `read_case`.
+    """
     if not (folders := case_folders(data)):
         raise InputError(f"{data} holds no cases. Give a folder whose subfolders each have a ct.nrrd.")
     return {folder.name: read_case(folder, sets) for folder in folders}
 
 
-def read_case(folder: Path, sets: SetLabels | None = None) -> Labelled:
+def read_case(folder: Path, sets: SetLabels | None = None) -> LabelledCase:
+    """Reads a case's labels. Its scan is read only by `load`.
+
+    Args:
+        folder: The case's folder.
+        sets: The labels of each of the user's own landmark sets, by the set's name.
+    """
+
     def find(name: str) -> Path | None:
         return next((path for path in (folder / name, OWN_LABELS / folder.name / name) if path.exists()), None)
 
@@ -131,39 +151,25 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> Labelled:
         path = find(f"{group}.mrk.json")
         return read_points(path, names) if path else np.full((len(names), 3), np.nan)
 
-    def labels(group: str, names: tuple[str, ...]) -> np.ndarray:
-        states = described.get("points", {}).get(group, {})
-        unchecked = [
-            _one_of(states.get(name, "confirmed"), get_args(State)) in ("predicted", "not_visible") for name in names
-        ]
+    def checked_points(group: str, names: tuple[str, ...]) -> np.ndarray:
+        states = described.points.get(group, {})
+        unchecked = [states.get(name) in ("predicted", "not_visible") for name in names]
         return np.where(np.array(unchecked)[:, None], np.nan, points(group, names))
 
-    try:
-        described = json.loads(path.read_bytes()) if (path := find(DESCRIPTION)) else {}
-        return Labelled(
-            folder,
-            str(described.get("patient", folder.name)).strip(),
-            described.get("labelled_by") == "simulator",
-            {side: _one_of(described.get("ears", {}).get(side, "unknown"), EAR_LABELS) for side in SIDES},
-            dict(described.get("malformations", {})),
-            labels("head", HEAD),
-            {side: labels(side, EAR) for side in SIDES},
-            {name: to_named(names, labels(name, names)) for name, names in (sets or {}).items()},
-            points("head", HEAD),
-            {side: points(side, EAR) for side in SIDES},
-            _one_of(described.get("split", "any"), ("any", "test")) == "test",
-        )
-    except (ValueError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"{folder / DESCRIPTION} does not describe a case: {error}. Mend it, or save it again."
-        ) from error
-
-
-def _one_of(value: object, words: tuple[str, ...]) -> str:
-    """A misspelt word must not let a predicted point, or a test case, train."""
-    if (word := str(value).strip().lower()) not in words:
-        raise ValueError(f"{value!r} is not one of {', '.join(words)}")
-    return word
+    described = read_description(path) if (path := find(DESCRIPTION)) else Description()
+    return LabelledCase(
+        folder,
+        patient=(folder.name if described.patient is None else described.patient).strip(),
+        simulated=described.labelled_by == "simulator",
+        ear_labels={side: described.ears.get(side, "unknown") for side in SIDES},
+        malformations={side: described.malformations[side] for side in SIDES if side in described.malformations},
+        head=checked_points("head", HEAD),
+        ears={side: checked_points(side, EAR) for side in SIDES},
+        sets={name: to_named(names, checked_points(name, names)) for name, names in (sets or {}).items()},
+        approximate_head=points("head", HEAD),
+        approximate_ears={side: points(side, EAR) for side in SIDES},
+        test_only=described.split == "test",
+    )
 
 
 @lru_cache(maxsize=4)

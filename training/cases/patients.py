@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 from innerear.core.errors import InputError
 
-from .labelled import Labelled
+from .labelled import LabelledCase
 
-HELD_OUT, VALIDATION = 0.2, 0.15  # shares of the patients
+HELD_OUT, VALIDATION = 0.2, 0.15  # fractions of the patients
 
 
 @dataclass(frozen=True)
 class Patients:
-    training: Sequence[Labelled] = ()
-    validation: Sequence[Labelled] = ()  # choose the checkpoints
-    held_out: Sequence[Labelled] = ()  # only compare the new bundle with the old
+    training: Sequence[LabelledCase] = ()
+    validation: Sequence[LabelledCase] = ()  # to choose the checkpoints
+    held_out: Sequence[LabelledCase] = ()  # only to compare the new bundle with the old
 
-    def only(self, wanted: Callable[[Labelled], object]) -> "Patients":
+    def only(self, wanted: Callable[[LabelledCase], object]) -> "Patients":
+        """The same split, with only the cases for which `wanted` is true."""
         return Patients(*(list(filter(wanted, cases)) for cases in (self.training, self.validation, self.held_out)))
 
     def __str__(self) -> str:
@@ -27,8 +28,14 @@ class Patients:
         )
 
 
-def split_patients(cases: Sequence[Labelled], seen: Collection[str], validate: bool) -> Patients:
-    """In the order of their keys, so that adding cases moves few. Whom the old bundle has `seen` is never held out."""
+def split_patients(cases: Sequence[LabelledCase], seen: Collection[str], validate: bool) -> Patients:
+    """Splits in the order of the patients' keys, so that adding cases moves few patients to another group.
+
+    Args:
+        cases: The usable cases. If any is marked for testing, those patients are the held-out ones.
+        seen: The keys of the old bundle's training patients, who cannot be held out unless they are marked.
+        validate: Whether to set patients aside for validation.
+    """
     keys = sorted({case.key for case in cases}, key=lambda key: (key in seen, key))
     marked = {case.key for case in cases if case.test_only}
     held_out = marked or {key for key in keys[: max(1, round(HELD_OUT * len(keys)))] if key not in seen}

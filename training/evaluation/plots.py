@@ -11,13 +11,20 @@ from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
 from innerear.catalogue.landmarks import HEAD, SIDES
 
-from .tables import column, contrasts, grouped, scored
+from .rows import Contrast, column, contrasts, grouped, in_words
 from .trials import ANGLES, Row
 
 PLOTTED = ("ours", "D_set_a", "U_set_a", "C_set_a", "D_set_b", "U_set_b", "C_set_b", "A")
 
 
 def draw_plots(heads: list[Row], ears: list[Row], folder: Path) -> list[Path]:
+    """Writes the plots as PNG files, and returns their paths.
+
+    Args:
+        heads: A row for each scan that has head landmarks.
+        ears: A row for each ear.
+        folder: Where to write.
+    """
     paths = []
     for cohort, kind, figure in _figures(heads, ears):
         figure.suptitle(cohort[0].upper() + cohort[1:])
@@ -31,7 +38,7 @@ def _figures(heads: list[Row], ears: list[Row]) -> Iterator[tuple[str, str, Figu
         yield (cohort, "grid", _rotation_grid(rows)) if "turn_yaw" in rows[0] else (cohort, "head", _head(rows))
     for cohort, rows in grouped(ears, "cohort").items():
         if groups := contrasts(rows):
-            yield cohort, "scores", _scores(next(iter(groups.values())))
+            yield cohort, "scores", _scores(groups[0])
 
 
 def _head(heads: list[Row]) -> Figure:
@@ -59,22 +66,25 @@ def _rotation_grid(heads: list[Row]) -> Figure:
         figure.subplots(1, 2, subplot_kw={"projection": "3d"}), errors.items(), strict=True
     ):
         dots = axes.scatter(*(column(found, f"turn_{name}") for name in ANGLES), c=values, depthshade=False)
-        axes.set(title=title, xlabel="yaw", ylabel="roll", zlabel="pitch")
+        axes.set(
+            title=f"{title}; head found in {len(found)} of {len(heads)}", xlabel="yaw", ylabel="roll", zlabel="pitch"
+        )
         figure.colorbar(dots, shrink=0.7, pad=0.1)
     return figure
 
 
-def _scores(ears: list[Row]) -> Figure:
+def _scores(contrast: Contrast) -> Figure:
     figure = Figure(figsize=(14, 8.5), layout="constrained")
     half = len(PLOTTED) // 2
     layout: Any = [["roc"] * half + ["recall"] * half, list(PLOTTED)]
     panels = figure.subplot_mosaic(layout, height_ratios=(1.7, 1))
     for score in PLOTTED:
-        abnormal, values, _ = scored(ears, score)
+        abnormal, values, _ = contrast.scores(score)
         panels[score].boxplot([values[~abnormal], values[abnormal]], widths=0.6)
         panels[score].set(title=score, xticklabels=["normal", "abnormal"])
         if 0 < abnormal.sum() < len(abnormal):
-            label = f"{score}: AUC {roc_auc_score(abnormal, values):.2f}, {len(ears) - len(values)} not scored"
+            counts = f"{abnormal.sum()} + {(~abnormal).sum()} ears; left out: {in_words(contrast.left_out(score))}"
+            label = f"{score}: AUC {roc_auc_score(abnormal, values):.2f} of {counts}"
             width = 3 if score == "ours" else 1.2
             panels["roc"].plot(*roc_curve(abnormal, values)[:2], label=label, linewidth=width)
             panels["recall"].plot(*np.array(precision_recall_curve(abnormal, values)[:2])[::-1], linewidth=width)

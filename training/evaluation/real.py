@@ -18,7 +18,7 @@ from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
 from innerear.simulate.malformations import draw_plan
 
-from ..cases.labelled import Labelled, read_case
+from ..cases.labelled import LabelledCase, read_case
 from ..synthesis.grafts import with_artificial_aplasia, with_cystic_cochlea, with_graft
 from .trials import Subject, Trial
 
@@ -31,23 +31,30 @@ PITCHES = range(-20, 31, 10)
 
 
 @dataclass(frozen=True)
-class Models:
-    """Which bundle may judge which patient."""
+class BundleChoice:
+    """Chooses, for each patient, a bundle that was not trained on them if there is one."""
 
     main: Path
     seen_by_head: set[str]
     seen_by_ear: set[str]  # in training or calibration
-    held_out: dict[str, Path]  # by patient: a bundle whose ear models never met them
+    held_out: dict[str, Path]  # by patient: a bundle whose ear models were trained without them
 
-    def for_ears(self, case: Labelled, cohort: str) -> tuple[str, Path]:
+    def for_ears(self, case: LabelledCase, cohort: str) -> tuple[str, Path]:
+        """The cohort to report the case in, which is SEEN or else `cohort`, and the bundle's folder."""
         if case.key in self.held_out:
             return cohort, self.held_out[case.key]
         return SEEN if case.key in self.seen_by_ear else cohort, self.main
 
 
-def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelled]:
-    """The cases that a CSV file lists, with its labels and patients in place of their own."""
-    cases: dict[str, Labelled] = {}
+def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, LabelledCase]:
+    """The cases that a CSV file lists, with its labels and patients in place of their own.
+
+    Args:
+        path: The CSV file.
+        data: The folder of the cases that it names.
+        split: If given, only the cases in this split.
+    """
+    cases: dict[str, LabelledCase] = {}
     splits: dict[str, set[str]] = {}
     for line, row in read_table(path, key=["case"]).items():
         side, label, folder = row.get("side", "").lower() or "both", row.get("label", "").lower(), data / row["case"]
@@ -55,12 +62,12 @@ def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelle
             raise InputError(f"{path}, line {line}, needs a label, and right, left or both as its side.")
         if not folder.exists():
             raise InputError(f"{path}, line {line}, names {row['case']!r}, which is not in {data}.")
-        case = cases.get(row["case"]) or replace(read_case(folder), findings=dict.fromkeys(SIDES, "unknown"))
+        case = cases.get(row["case"]) or replace(read_case(folder), ear_labels=dict.fromkeys(SIDES, "unknown"))
         ears = [each for each in SIDES if side in (each, "both")]
         case = replace(
             case,
             patient=row.get("patient") or case.patient,
-            findings=case.findings | dict.fromkeys(ears, label if label in ("normal", "unknown") else "malformed"),
+            ear_labels=case.ear_labels | dict.fromkeys(ears, label if label in ("normal", "unknown") else "malformed"),
             malformations=case.malformations | dict.fromkeys(ears, label),
         )
         splits.setdefault(case.patient, set()).add(row.get("split", "").lower())
@@ -73,7 +80,7 @@ def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelle
     return cases
 
 
-def labelled_trials(cases: dict[str, Labelled], models: Models) -> Iterator[Trial]:
+def labelled_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Iterator[Trial]:
     for name, case in cases.items():
         cohort, model = models.for_ears(case, SIMULATED_CASES if case.simulated else REAL)
         labels = {side: case.label(side) for side in SIDES}
@@ -81,7 +88,7 @@ def labelled_trials(cases: dict[str, Labelled], models: Models) -> Iterator[Tria
         yield Trial(cohort, name, case.patient, subject, labels, model)
 
 
-def altered_trials(cases: dict[str, Labelled], models: Models) -> Iterator[Trial]:
+def altered_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Iterator[Trial]:
     """For normal ears that have an outline. Both ears of a scan are altered at once."""
     for name, case in cases.items():
         sides = [side for side in case.normal_ears if case.labyrinth(side)]
@@ -95,8 +102,8 @@ def altered_trials(cases: dict[str, Labelled], models: Models) -> Iterator[Trial
                 )
 
 
-def rotation_trials(case: Labelled, model: Path, bundle: Bundle) -> Iterator[Trial]:
-    """The truth is the result on the scan as it is, turned along with it."""
+def rotation_trials(case: LabelledCase, model: Path, bundle: Bundle) -> Iterator[Trial]:
+    """The reference is `bundle`'s result on the unrotated case, rotated likewise. `model` is its folder."""
     upright = extract_rois(case.source, model=bundle, progress=None).head
     if not upright:
         raise InputError(f"No head was found in {case.name}, so there is nothing to compare its rotations with.")
@@ -106,13 +113,13 @@ def rotation_trials(case: Labelled, model: Path, bundle: Bundle) -> Iterator[Tri
         yield Trial(ROTATIONS, f"{case.name}_{yaw}_{roll}_{pitch}", case.patient, subject, {}, model, turns)
 
 
-def _as_scanned(case: Labelled, with_head: bool) -> Subject:
+def _as_scanned(case: LabelledCase, with_head: bool) -> Subject:
     labyrinths = {side: outline for side in SIDES if (outline := case.labyrinth(side))}
     has_head = with_head and not np.isnan(case.head).all()
     return Subject(case.source, case.head if has_head else None, case.ears, labyrinths)
 
 
-def _altered(case: Labelled, sides: list[Side], label: str, noise: float) -> Subject:
+def _altered(case: LabelledCase, sides: list[Side], label: str, noise: float) -> Subject:
     scan = case.load().scan
     for side in sides:
         rng, labyrinth = np.random.default_rng(list(f"{case.name} {side} {label}".encode())), case.labyrinth(side)
@@ -122,15 +129,15 @@ def _altered(case: Labelled, sides: list[Side], label: str, noise: float) -> Sub
         elif label == "cystic_cochlea":
             scan = with_cystic_cochlea(scan, labyrinth)
         for malformation in (each for each in MALFORMATIONS if each == label):
-            frame = ear_frame(case.placed, head_pose(case.placed), side)
+            frame = ear_frame(case.approximate_head, head_pose(case.approximate_head), side)
             scan = with_graft(scan, labyrinth, frame, draw_plan(rng, malformation), int(rng.integers(2**31)))
     if noise:
-        draws = rng.standard_normal(scan.voxels.shape, dtype=np.float32)
-        scan = replace(scan, voxels=scan.voxels + (draws * noise).astype(np.int16))
+        unit_noise = rng.standard_normal(scan.voxels.shape, dtype=np.float32)
+        scan = replace(scan, voxels=scan.voxels + (unit_noise * noise).astype(np.int16))
     return Subject(scan)
 
 
-def _turned(case: Labelled, landmarks: np.ndarray, yaw: int, roll: int, pitch: int) -> Subject:
+def _turned(case: LabelledCase, landmarks: np.ndarray, yaw: int, roll: int, pitch: int) -> Subject:
     """Resampled on the scanner's axes, as if the patient had lain so."""
     scan, centre = case.load().scan, np.nanmean(landmarks, axis=0)
     linear = rotation((0, 0, yaw)) @ rotation((0, -roll, 0)) @ rotation((-pitch, 0, 0))

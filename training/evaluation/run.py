@@ -11,11 +11,12 @@ from innerear.core.errors import InputError
 from innerear.core.tables import write_table
 from innerear.storage.result_folder import check_free
 
-from ..bundles import EAR_STAGES, loaded_bundle, seen_by
+from ..bundles import loaded_bundle, seen_by
 from ..cases.labelled import find_cases
+from ..stages import ACCURACY, CALIBRATION, HEAD_AGENTS, stages_behind
 from ..workers import with_progress
 from .plots import draw_plots
-from .real import Models, altered_trials, apply_labels, labelled_trials, rotation_trials
+from .real import ALTERED, SEEN, BundleChoice, altered_trials, apply_labels, labelled_trials, rotation_trials
 from .shapes import shape_trials
 from .simulated import simulated_trials
 from .tables import summarise
@@ -51,6 +52,7 @@ def evaluate(
     model = model or SHIPPED_BUNDLE
     bundle = loaded_bundle(model, device)
     trials: list[Trial] = []
+    note = ""
     if data:
         cases, models = (
             apply_labels(labels, data, split) if labels else find_cases(data),
@@ -59,27 +61,39 @@ def evaluate(
         if rotations and rotations not in cases:
             raise InputError(f"There is no case {rotations!r} to rotate. Choose from: {', '.join(cases)}.")
         trials += labelled_trials(cases, models)
-        trials += altered_trials(cases, models) if altered else []
+        if altered:
+            trials += altered_trials(cases, models)
+            seen = sum(models.for_ears(case, ALTERED)[0] == SEEN for case in cases.values())
+            note = f"The altered cohorts leave out the {seen} of {len(cases)} cases that were {SEEN}.\n\n"
         trials += rotation_trials(cases[rotations], model, bundle) if rotations else []
         trials += shape_trials(data, model) if shapes else []
     trials += simulated_trials(heads, ears, model)
-    write_evaluation(*run_trials(trials, device, jobs, out / "runs" if export_runs else None), out)
+    write_evaluation(*run_trials(trials, device, jobs, out / "runs" if export_runs else None), out, note)
     print(f"Written to {out / SUMMARY}")
 
 
-def _models(model: Path, work: Path | None, device: str) -> Models:
+def _models(model: Path, work: Path | None, device: str) -> BundleChoice:
     folds = sorted(path.parent for path in work.glob(f"fold_*/{MANIFEST}")) if work else []
     if work and not folds:
         raise InputError(f"{work} holds no folds. Give the work folder of `innerear-train all`.")
     held_out = {patient: fold for fold in folds for patient in loaded_bundle(fold, device).training["left_out"]}
     bundle = loaded_bundle(model, device)
-    return Models(model, seen_by(bundle, "head"), seen_by(bundle, *EAR_STAGES), held_out)
+    return BundleChoice(
+        model, seen_by(bundle, HEAD_AGENTS.name), seen_by(bundle, *stages_behind(ACCURACY), CALIBRATION), held_out
+    )
 
 
 def run_trials(
     trials: Sequence[Trial], device: str, jobs: int, runs: Path | None = None
 ) -> tuple[list[Row], list[Row]]:
-    """The rows of the heads and of the ears. `runs` is a folder for the agents' positions and Q-values."""
+    """The rows of the heads and of the ears.
+
+    Args:
+        trials: The scans to analyse.
+        device: auto, cpu or cuda.
+        jobs: How many processes.
+        runs: A folder for the agents' positions and Q-values.
+    """
     heads, ears = [], []
     observations = with_progress("scans", partial(observe, device=device, keep_runs=bool(runs)), trials, jobs)
     for trial, seen in zip(trials, observations, strict=True):
@@ -91,10 +105,18 @@ def run_trials(
     return heads, ears
 
 
-def write_evaluation(heads: list[Row], ears: list[Row], out: Path) -> None:
+def write_evaluation(heads: list[Row], ears: list[Row], out: Path, note: str = "") -> None:
+    """Writes the summary, its plots and the rows as CSV.
+
+    Args:
+        heads: A row for each scan that has head landmarks.
+        ears: A row for each ear.
+        out: The evaluation's folder.
+        note: Markdown that goes above the tables.
+    """
     out.mkdir(parents=True, exist_ok=True)
     for name, rows in {"heads.csv": heads, "ears.csv": ears}.items():
         with (out / name).open("w", encoding="utf-8", newline="") as file:
             write_table(file, list(dict.fromkeys(key for row in rows for key in row)), rows)
     pictures = "".join(f"\n![{path.stem}]({path.name})\n" for path in draw_plots(heads, ears, out))
-    (out / SUMMARY).write_text(f"# Evaluation\n\n{summarise(heads, ears)}{pictures}", encoding="utf-8")
+    (out / SUMMARY).write_text(f"# Evaluation\n\n{note}{summarise(heads, ears)}{pictures}", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Trials on CT rendered from real labyrinths, which no model has met. Each is set into a simulated temporal bone."""
+"""Trials on CT rendered from real labyrinths, which no model trained on. Each is set into a simulated temporal bone."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -21,10 +21,11 @@ from innerear.simulate.cases import Case, labyrinth_centre
 from innerear.simulate.head import draw_head
 from innerear.simulate.scanner import Scanner
 
+from ..bundles import loaded_bundle
 from ..synthesis.alterations import rescan
 from ..synthesis.grafts import register
 from .simulated import true_labyrinth
-from .trials import Subject, Trial, loaded_bundle
+from .trials import Subject, Trial
 
 RENDERED = "real shapes, rendered"
 FIRST_SEED = 600_000

@@ -28,7 +28,13 @@ MOST_VOXELS = 4e6  # of a one-ear scan; the finest scanners get the smallest fie
 
 
 def simulated_trials(heads: int, ears: int, model: Path) -> Iterator[Trial]:
-    """`ears` one-ear scans of each age and protocol that are normal, and as many fine ones of each malformation."""
+    """Whole heads, slabs and one-ear scans.
+
+    Args:
+        heads: How many whole heads. A tenth as many slabs are added.
+        ears: How many normal ears of each age and protocol, and finely scanned ones of each malformation.
+        model: The bundle's folder.
+    """
     seeds, sides = {HEADS: count(FIRST_TEST_SEED), SLABS: count(FIRST_TEST_SEED + 20_000)}, cycle(SIDES)
     seeds[EARS] = count(FIRST_TEST_SEED + 40_000)
 

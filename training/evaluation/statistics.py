@@ -18,7 +18,13 @@ class Separation:
 
 
 def separation(abnormal: np.ndarray, scores: np.ndarray, patients: Sequence[str]) -> Separation:
-    """A patient's ears are alike, so they are drawn together."""
+    """The AUC with its bootstrap interval, and the best F1 and accuracy at any threshold.
+
+    Args:
+        abnormal: For each ear, whether it is.
+        scores: Each ear's score.
+        patients: Each ear's patient. A patient's ears are alike, so the bootstrap resamples patients.
+    """
     _, owners = np.unique(patients, return_inverse=True)
     count = owners.max() + 1
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), BOOTSTRAPS)[:, owners]

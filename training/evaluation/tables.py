@@ -1,23 +1,28 @@
 """The rows of an evaluation, summed up as Markdown."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES
-from innerear.catalogue.measurements import within
 
+from .markdown import escaped, markdown_table
+from .rows import FINE, Contrast, column, contrasts, grouped, in_words, is_fine, why_missing
 from .statistics import separation
 from .trials import ANGLES, Row
 
 SCORES = ("ours", *(f"{score}_{name}" for name in EAR_SETS for score in "DUC"), "A")
-FINE = 0.6  # mm
-LOOSE = ("sigmoid_sinus", "external_canal")  # nearest points of two walls that run side by side
+# These lie anywhere along two parallel walls, so their errors would swamp a set's mean.
+ILL_DEFINED = ("sigmoid_sinus", "external_canal")
 
 
 def summarise(heads: list[Row], ears: list[Row]) -> str:
+    """One section for each cohort.
+
+    Args:
+        heads: A row for each scan that has head landmarks.
+        ears: A row for each ear.
+    """
     sections = []
     for cohort in dict.fromkeys(row["cohort"] for row in heads + ears):
         own_heads, own_ears = ([row for row in rows if row["cohort"] == cohort] for rows in (heads, ears))
@@ -31,41 +36,6 @@ def summarise(heads: list[Row], ears: list[Row]) -> str:
             *_ear_tables(own_ears),
         ]
     return "\n\n".join(sections) + "\n"
-
-
-def column(rows: Iterable[Row], *names: str) -> np.ndarray:
-    """The values that these columns have."""
-    values = np.array([row.get(name) for row in rows for name in names], dtype=float)
-    return values[~np.isnan(values)]
-
-
-def grouped(rows: Iterable[Row], name: str) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        if name in row:
-            groups[row[name]].append(row)
-    return groups
-
-
-def contrasts(ears: list[Row]) -> dict[str, list[Row]]:
-    """Each malformation, and all of them, with the normal ears. If all are finely scanned, so are those."""
-    classes = grouped(ears, "label")
-    normal, _ = classes.pop("normal", []), classes.pop("unknown", [])
-    abnormal = [row for rows in classes.values() for row in rows]
-    if all(map(_is_fine, abnormal)):
-        normal = list(filter(_is_fine, normal)) or normal
-    everything = {"all": abnormal} if len(classes) > 1 else {}
-    return {name: normal + rows for name, rows in (everything | classes).items()} if normal else {}
-
-
-def scored(rows: list[Row], score: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Which of the ears that have this score are abnormal, their scores, and their patients."""
-    kept = [row for row in rows if row.get(score) is not None]
-    return np.array([row["label"] != "normal" for row in kept], bool), column(kept, score), [r["patient"] for r in kept]
-
-
-def _is_fine(row: Row) -> bool:
-    return within(row.get("resolution") or 0, FINE)
 
 
 def _head_tables(heads: list[Row]) -> Iterator[str]:
@@ -87,7 +57,11 @@ def _head_tables(heads: list[Row]) -> Iterator[str]:
         "ROI Dice": column(heads, *(f"{side}_dice" for side in SIDES)),
     }
     yield _spread_table("Head: error or overlap", figures)
-    yield f"Landmarks in the field that were not found: {column(heads, 'missed').sum():.0f}."
+    refused = [row for row in heads if row.get("status") == "refused"]
+    yield (
+        f"Left out, of {len(heads)} scans: {len(refused)} refused. In the others, {column(heads, 'missed').sum():.0f} "
+        "landmarks in the field were not found, and have no error. An ear that was not found has an overlap of 0."
+    )
 
 
 def _verdict_tables(ears: list[Row]) -> Iterator[str]:
@@ -98,9 +72,10 @@ def _verdict_tables(ears: list[Row]) -> Iterator[str]:
         return [
             name,
             len(rows),
-            len(rows) - len(scored),
+            len(scored),
+            in_words(why_missing(row for row in rows if not row.get("verdict"))),
             atypical,
-            f"{atypical / max(len(scored), 1):.0%}",
+            f"{atypical / len(scored):.0%}" if scored else "",
             *flagged,
         ]
 
@@ -109,13 +84,15 @@ def _verdict_tables(ears: list[Row]) -> Iterator[str]:
     body += [
         counts(f"normal: {k}", rows) for by in ("age", "protocol", "voxel") for k, rows in grouped(normal, by).items()
     ]
-    yield from _table(["Ears", "Count", "Not scored", "Atypical", "Share", "By score", "By findings"], body)
+    yield from _table(
+        ["Ears", "Count", "Scored", "Left out", "Atypical", "Of those scored", "By score", "By findings"], body
+    )
 
 
 def _auc_tables(ears: list[Row]) -> Iterator[str]:
-    def cells(rows: list[Row], score: str) -> list[object]:
-        abnormal, values, patients = scored(rows, score)
-        counts: list[object] = [f"{abnormal.sum()} + {(~abnormal).sum()}", len(rows) - len(values)]
+    def cells(contrast: Contrast, score: str) -> list[object]:
+        abnormal, values, patients = contrast.scores(score)
+        counts: list[object] = [f"{abnormal.sum()} + {(~abnormal).sum()}", in_words(contrast.left_out(score))]
         if abnormal.all() or not abnormal.any():
             return ["", "", "", "", *counts]
         found = separation(abnormal, values, patients)
@@ -130,17 +107,19 @@ def _auc_tables(ears: list[Row]) -> Iterator[str]:
         "Best F1",
         "Best accuracy",
         "Abnormal + normal",
-        "Not scored",
+        "Left out",
     ]
-    groups = contrasts(ears).items()
-    yield from _table(header, [[name, score, *cells(rows, score)] for score in SCORES for name, rows in groups])
+    groups = contrasts(ears)
+    yield from _table(header, [[each.name, score, *cells(each, score)] for score in SCORES for each in groups])
 
 
 def _ear_tables(ears: list[Row]) -> Iterator[str]:
-    fine = list(filter(_is_fine, ears))
-    for title, rows in {f"{FINE} mm or finer": fine, "coarser": [row for row in ears if not _is_fine(row)]}.items():
+    fine = list(filter(is_fine, ears))
+    for title, rows in {f"{FINE} mm or finer": fine, "coarser": [row for row in ears if not is_fine(row)]}.items():
         normal = [row for row in rows if row["label"] == "normal"]
-        sets = {name: [f"{each}_error" for each in names if each not in LOOSE] for name, names in EAR_SETS.items()}
+        sets = {
+            name: [f"{each}_error" for each in names if each not in ILL_DEFINED] for name, names in EAR_SETS.items()
+        }
         figures = {f"{name}, mm": column(normal, *names) for name, names in sets.items()}
         figures |= {f"{name}, mm": column(normal, f"{name}_error") for name in (*EAR_SETS["set_a"], *EAR_SETS["set_b"])}
         figures["Labyrinth Dice, normal"] = column(normal, "dice")
@@ -150,6 +129,11 @@ def _ear_tables(ears: list[Row]) -> Iterator[str]:
         figures["Change in A between voxel sizes, mm"] = np.array([np.ptp(pair) for pair in pairs if len(pair) > 1])
         if any(map(len, figures.values())):
             yield _spread_table(f"Ears, {title} (set B without sinus and external canal)", figures)
+            unscored = why_missing(row for row in rows if row.get("status") != "scored")
+            yield (
+                f"Left out, of {len(rows)} ears: {in_words(unscored)}. In the normal ones, "
+                f"{column(normal, 'missed').sum():.0f} labelled landmarks were not found, and have no error."
+            )
 
 
 def _spread_table(title: str, figures: dict[str, np.ndarray]) -> str:
@@ -158,10 +142,10 @@ def _spread_table(title: str, figures: dict[str, np.ndarray]) -> str:
 
 
 def _table(header: Sequence[str], body: Sequence[Sequence[object]], digits: int = 2) -> Iterator[str]:
-    """Nothing, if it has no rows. Names from users' files stay text."""
+    """Nothing, if it has no rows."""
 
     def shown(cell: object) -> str:
-        return f"{cell:.{digits}f}" if isinstance(cell, float) else re.sub(r"([\\|<\[`*&])", r"\\\1", str(cell))
+        return f"{cell:.{digits}f}" if isinstance(cell, float) else escaped(str(cell))
 
     if body:
-        yield "\n".join(f"| {' | '.join(map(shown, row))} |" for row in (header, ["---"] * len(header), *body))
+        yield markdown_table(header, [list(map(shown, row)) for row in body])

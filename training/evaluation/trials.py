@@ -54,14 +54,23 @@ class Observation:
 
 
 def observe(trial: Trial, device: str, keep_runs: bool = False) -> Observation:
+    """Analyses one trial's scan. A refusal becomes rows too, so that it is counted.
+
+    Args:
+        trial: The scan, its labels and the bundle.
+        device: auto, cpu or cuda.
+        keep_runs: Whether to return the ear agents' positions and Q-values.
+    """
     about = {"cohort": trial.cohort, "case": trial.case, "patient": trial.patient, **trial.groups}
+    subject = None
     try:
         subject = trial.subject()
         model = loaded_bundle(trial.model, device)
         result = analyze(subject.scan, model=model, score=bool(trial.labels), progress=None)
     except InputError as error:
         refused = {"status": "refused", "reason": str(error)}
-        return Observation(None, [about | {"side": s, "label": each} | refused for s, each in trial.labels.items()], {})
+        ears = [about | {"side": side, "label": label} | refused for side, label in trial.labels.items()]
+        return Observation(about | refused if subject and subject.head is not None else None, ears, {})
     ears = [
         about | {"side": s, "label": label} | _ear_row(result.ears[s], subject, s) for s, label in trial.labels.items()
     ]
@@ -99,6 +108,7 @@ def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
     if side in subject.ears:
         errors = distances(from_named(EAR, ear.landmarks), subject.ears[side]).tolist()
         row |= {f"{name}_error": error for name, error in zip(EAR, errors, strict=True)}
+        row["missed"] = int((present(subject.ears[side]) & np.isnan(errors)).sum())
     if side in subject.labyrinths:
         row["dice"] = dice(Volume.from_image(ear.images["labyrinth.seg"]), subject.labyrinths[side])
     if side in subject.cochlear_a and row["cochlear_a"]:

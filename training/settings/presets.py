@@ -8,50 +8,48 @@ from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.networks.autoencoder import AutoencoderSpec
 from innerear.networks.q_network import ConvLayer, QNetworkSpec
 
-from ..synthesis.datasets import Split
-from ..trainers.checkpoints import Schedule
-from ..trainers.dqn import DqnSettings
-from ..trainers.environment import Augmentation
-from .recipe import AgentRecipe, Recipe, SegmenterRecipe, SetRecipe
+from .recipe import AgentRecipe, Augmentation, DqnSettings, Recipe, ScanSet, Schedule, SegmenterRecipe, SetRecipe
 
 SKIPPED = Schedule(updates=0, batch=2, learning_rate=1e-3, validate_every=1000)
 
-# Seeds below 1,000,000 are left to tests, demos and users, so that those never meet a training head.
+# Seeds below 1,000,000 are left to tests, demos and users, so that their heads are never training data.
 SHIPPED_RECIPE = Recipe(
     fine_tunes=False,
     head=AgentRecipe(
-        team=QNetworkSpec(HEAD, spacings=(8, 4, 2, 1, 0.6), discount=0.8, communicate=True),
-        training=Split(1_000_000, 450, real=180),
-        validation=Split(1_100_000, 10),
-        variety=Augmentation(turn=(13, 8, 8), size=(0.88, 1.15), start=20, mirror=True, strays=0.06, upended=0.05),
+        architecture=QNetworkSpec(HEAD, spacings=(8, 4, 2, 1, 0.6), discount=0.8, communicate=True),
+        training=ScanSet(1_000_000, 450, real=180),
+        validation=ScanSet(1_100_000, 10),
+        augmentation=Augmentation(
+            turn=(13, 8, 8), size=(0.88, 1.15), start=20, mirror=True, wrong_start_fraction=0.06, flipped_fraction=0.05
+        ),
         dqn=DqnSettings(bootstrapped=6, episodes=10, exploration=1000, replay=12_000),
         schedule=Schedule(updates=10_000, batch=96, learning_rate=3e-3, validate_every=1000),
     ),
     ear=AgentRecipe(
-        team=QNetworkSpec(EAR, spacings=(1.2, 0.6, 0.3), discount=0.9, communicate=False, widths=(256, 64, 48)),
-        training=Split(2_000_000, 300, real=60),
-        validation=Split(2_100_000, 6),
-        variety=Augmentation(turn=(9, 7, 7), size=(0.95, 1.05), start=3, mirror=False),
+        architecture=QNetworkSpec(EAR, spacings=(1.2, 0.6, 0.3), discount=0.9, communicate=False, widths=(256, 64, 48)),
+        training=ScanSet(2_000_000, 300, real=60),
+        validation=ScanSet(2_100_000, 6),
+        augmentation=Augmentation(turn=(9, 7, 7), size=(0.95, 1.05), start=3, mirror=False),
         dqn=DqnSettings(bootstrapped=3, episodes=6, exploration=600, replay=6000, episode_steps=(10, 8)),
         schedule=Schedule(updates=5000, batch=48, learning_rate=3e-3, validate_every=1000),
     ),
     ear_tuning=Schedule(updates=500, batch=48, learning_rate=1e-3, validate_every=500),
-    autoencoder_design=AutoencoderSpec(),
+    autoencoder_architecture=AutoencoderSpec(),
     autoencoder=Schedule(updates=3500, batch=24, learning_rate=2e-3, validate_every=500),
     autoencoder_tuning=Schedule(updates=200, batch=24, learning_rate=5e-4, validate_every=200),
-    real_share=0.3,
+    real_fraction=0.3,
     labyrinth=SegmenterRecipe(
-        Split(4_000_000, 500),
-        Split(4_100_000, 16),
+        ScanSet(4_000_000, 500),
+        ScanSet(4_100_000, 16),
         Schedule(updates=6000, batch=4, learning_rate=4e-3, validate_every=500),
     ),
     labyrinth_tuning=SegmenterRecipe(
-        Split(4_200_000, 75),
-        Split(4_300_000, 5),
+        ScanSet(4_200_000, 75),
+        ScanSet(4_300_000, 5),
         Schedule(updates=400, batch=2, learning_rate=3e-4, validate_every=400),
     ),
-    calibration=Split(3_000_000, 130, real=36),
-    limits=Split(5_000_000, 12),
+    calibration=ScanSet(3_000_000, 130, real=36),
+    accuracy=ScanSet(5_000_000, 12),
 )
 
 # The shipped networks, on fewer scans and smaller batches.
@@ -59,14 +57,14 @@ QUICK = replace(
     SHIPPED_RECIPE,
     head=replace(
         SHIPPED_RECIPE.head,
-        training=Split(1_000_000, 90, real=90),
-        validation=Split(1_100_000, 6),
+        training=ScanSet(1_000_000, 90, real=90),
+        validation=ScanSet(1_100_000, 6),
         dqn=DqnSettings(bootstrapped=1, episodes=2, exploration=1000, replay=2000, fresh=0.6),
         schedule=Schedule(updates=11_000, batch=16, learning_rate=3e-3, validate_every=2000),
     ),
     ear=replace(
         SHIPPED_RECIPE.ear,
-        training=Split(2_000_000, 90, real=24),
+        training=ScanSet(2_000_000, 90, real=24),
         dqn=replace(SHIPPED_RECIPE.ear.dqn, bootstrapped=1, episodes=1, replay=2000, fresh=0.6),
         schedule=Schedule(updates=6000, batch=10, learning_rate=3e-3, validate_every=1000),
     ),
@@ -75,22 +73,24 @@ QUICK = replace(
     autoencoder_tuning=Schedule(updates=150, batch=8, learning_rate=3e-4, validate_every=75),
     labyrinth=replace(
         SHIPPED_RECIPE.labyrinth,
-        training=Split(4_000_000, 120),
+        training=ScanSet(4_000_000, 120),
         schedule=Schedule(updates=2000, batch=2, learning_rate=4e-3, validate_every=500),
     ),
-    labyrinth_tuning=replace(SHIPPED_RECIPE.labyrinth_tuning, training=Split(4_200_000, 30)),
-    calibration=Split(3_000_000, 60, real=24),
+    labyrinth_tuning=replace(SHIPPED_RECIPE.labyrinth_tuning, training=ScanSet(4_200_000, 30)),
+    calibration=ScanSet(3_000_000, 60, real=24),
 )
 
 
-def _published(team: QNetworkSpec, spacings: tuple[float, ...]) -> QNetworkSpec:
+def _published(architecture: QNetworkSpec, spacings: tuple[float, ...]) -> QNetworkSpec:
     convolutions = (
         ConvLayer(32, 5, pooling=2),
         ConvLayer(32, 5, pooling=2),
         ConvLayer(64, 4, pooling=2),
         ConvLayer(64, 3, padding=0),
     )
-    return replace(team, spacings=spacings, patch=45, frames=4, convolutions=convolutions, widths=(512, 256, 128))
+    return replace(
+        architecture, spacings=spacings, patch=45, frames=4, convolutions=convolutions, widths=(512, 256, 128)
+    )
 
 
 # The papers' architectures and scales. Each state costs about a hundred times as much, so it needs a GPU.
@@ -98,27 +98,27 @@ REFERENCE = replace(
     SHIPPED_RECIPE,
     head=replace(
         SHIPPED_RECIPE.head,
-        team=_published(SHIPPED_RECIPE.head.team, (3, 2, 1, 0.5)),
+        architecture=_published(SHIPPED_RECIPE.head.architecture, (3, 2, 1, 0.5)),
         dqn=replace(SHIPPED_RECIPE.head.dqn, bootstrapped=1, episodes=2, episode_steps=(50, 10)),
         schedule=Schedule(updates=60_000, batch=16, learning_rate=1e-3, validate_every=2000),
     ),
     ear=replace(
         SHIPPED_RECIPE.ear,
-        team=_published(SHIPPED_RECIPE.ear.team, (0.5, 0.25, 0.125)),
+        architecture=_published(SHIPPED_RECIPE.ear.architecture, (0.5, 0.25, 0.125)),
         dqn=replace(SHIPPED_RECIPE.ear.dqn, bootstrapped=1, episodes=1, episode_steps=(20, 8)),
         schedule=Schedule(updates=30_000, batch=8, learning_rate=1e-3, validate_every=2000),
     ),
     ear_tuning=Schedule(updates=3000, batch=8, learning_rate=3e-4, validate_every=1000),
-    autoencoder_design=AutoencoderSpec(size=128, latent=1024),
+    autoencoder_architecture=AutoencoderSpec(size=128, latent=1024),
     autoencoder=Schedule(updates=40_000, batch=8, learning_rate=5e-5, validate_every=2000),
     autoencoder_tuning=Schedule(updates=2000, batch=8, learning_rate=5e-5, validate_every=1000),
 )
 
-FROM_NOTHING = {"quick": QUICK, "shipped": SHIPPED_RECIPE, "reference": REFERENCE}
+FROM_SCRATCH = {"quick": QUICK, "shipped": SHIPPED_RECIPE, "reference": REFERENCE}
 
 
 def fine_tuning(old: Bundle) -> Recipe:
-    """Mostly the site's cases. Simulated ones are mixed in, so that malformed ears and infants are not forgotten."""
+    """Starts from `old`, and learns mostly from a site's cases. Simulated scans keep it fit for rare ears."""
 
     def tuning(updates: int, batch: int, learning_rate: float) -> Schedule:
         return Schedule(updates, batch, learning_rate, validate_every=updates // 5, validate_first=True)
@@ -128,32 +128,38 @@ def fine_tuning(old: Bundle) -> Recipe:
         fine_tunes=True,
         head=replace(
             QUICK.head,
-            team=old.head.team,
-            training=Split(6_000_000, 40, real=80),
-            validation=Split(6_100_000, 6, real=1),
+            architecture=old.head.team,
+            training=ScanSet(6_000_000, 40, real=80),
+            validation=ScanSet(6_100_000, 6, real=1),
             dqn=replace(QUICK.head.dqn, exploration=1),
             schedule=tuning(2000, 16, 4e-4),
         ),
         ear=replace(
             QUICK.ear,
-            team=old.ear.agents.team,
-            training=Split(6_200_000, 20, real=40),
-            validation=Split(6_300_000, 4, real=1),
+            architecture=old.ear.agents.team,
+            training=ScanSet(6_200_000, 20, real=40),
+            validation=ScanSet(6_300_000, 4, real=1),
             schedule=SKIPPED,
         ),
         ear_tuning=tuning(750, 10, 4e-4),
-        autoencoder_design=old.ear.autoencoder.design,
+        autoencoder_architecture=old.ear.autoencoder.design,
         autoencoder=SKIPPED,
         autoencoder_tuning=tuning(200, 8, 2e-4),
-        real_share=0.7,
+        real_fraction=0.7,
         labyrinth=replace(QUICK.labyrinth, schedule=SKIPPED),
         labyrinth_tuning=SegmenterRecipe(
-            Split(6_400_000, 30, real=30), Split(6_500_000, 4, real=1), tuning(400, 2, 3e-4)
+            ScanSet(6_400_000, 30, real=30), ScanSet(6_500_000, 4, real=1), tuning(400, 2, 3e-4)
         ),
     )
 
 
 def landmark_set(landmarks: tuple[str, ...], frame: FrameKind) -> SetRecipe:
+    """The default recipe of a user's own landmark set.
+
+    Args:
+        landmarks: Their names, without sides.
+        frame: Whether each ear has these points, or the head has them once.
+    """
     spacings = (4, 2, 1, 0.5) if frame == "head" else (2, 1, 0.5)
     return SetRecipe(
         frame,

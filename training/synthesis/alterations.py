@@ -1,4 +1,4 @@
-"""Altered copies of real scans, which make a few heads go further."""
+"""Altered copies of real scans, for data augmentation."""
 
 from dataclasses import replace
 
@@ -18,7 +18,15 @@ LABYRINTH_REACH = 20.0  # mm within which a shrunken head keeps its ears adult-s
 
 
 def rescan(case: Case, warp: Warp, scanner: Scanner, field: np.ndarray, rng: np.random.Generator) -> Case:
-    """A new scan of the box `field`, which shows at p what the old one has at warp(p)."""
+    """Warps a scan and its landmarks, and simulates scanning it again.
+
+    Args:
+        case: The scan and its landmarks.
+        warp: Takes a position in the new scan to the one in the old scan that it shows.
+        scanner: Gives the new voxel size, blur and noise.
+        field: The lowest and highest corner of the new scan, in mm.
+        rng: For the noise.
+    """
     size = np.ceil((field[1] - field[0]) / scanner.spacing).astype(int)
     # Two planes are sampled per slice and averaged, which gives the slice its thickness.
     first, last = field[0] - (0, 0, scanner.slice / 4), field[0] + scanner.spacing * (size - (1, 1, 0.75))
@@ -44,14 +52,26 @@ def unwarp(warp: Warp, targets: np.ndarray) -> np.ndarray:
 
 
 def draw_warp(rng: np.random.Generator, centre: np.ndarray, ripples: dict[float, float]) -> Warp:
-    """A turn about the centre, plus ripples given as wavelength: deviation, in mm."""
+    """A random rotation plus smooth random displacements.
+
+    Args:
+        rng: The source of randomness.
+        centre: Of the rotation.
+        ripples: The displacements' standard deviation by their wavelength, both in mm.
+    """
     turn = rotation(rng.normal(size=3) * (7, 3, 3))
     fields = [(ripple(rng, wavelength), deviation) for wavelength, deviation in ripples.items()]
     return lambda p: centre + (p - centre) @ turn.T + sum(deviation * field(p) for field, deviation in fields)
 
 
 def shrunken(warp: Warp, labyrinths: np.ndarray, size: float) -> Warp:
-    """Makes a child of an adult: the head shrinks to `size`, and the labyrinths at these points do not."""
+    """Gives an adult a child's proportions: a smaller head around labyrinths of the same size.
+
+    Args:
+        warp: The warp to add this to.
+        labyrinths: Their centres.
+        size: The head's scale factor.
+    """
     centre = labyrinths.mean(axis=0)
     moved = centre + (labyrinths - centre) * size
 
@@ -64,7 +84,13 @@ def shrunken(warp: Warp, labyrinths: np.ndarray, size: float) -> Warp:
 
 
 def draw_rescanner(rng: np.random.Generator, source: Volume, finest: float) -> Scanner:
-    """A real scan brings its own blur, so the new kernel adds less, and may sharpen more."""
+    """A random scanner for `rescan`. It blurs less than a simulated one, since a real scan is blurred already.
+
+    Args:
+        rng: The source of randomness.
+        source: The real scan.
+        finest: The least voxel size, in mm.
+    """
     thin = source.spacing.max() < 0.8
     protocol: Protocol = "thin_head" if rng.random() < (0.7 if thin else 0.25) else "routine_head"
     scanner = draw_scanner(rng, protocol, max(finest, 0.65 * source.spacing.min()))
@@ -73,7 +99,14 @@ def draw_rescanner(rng: np.random.Generator, source: Volume, finest: float) -> S
 
 
 def fill_air_with_fluid(scan: Volume, head: np.ndarray, side: Side, rng: np.random.Generator) -> None:
-    """In place. Cadavers have air in the auditory canal, which patients lack; children often have fluid in the ear."""
+    """Often fills the auditory canal, which holds air only in cadavers, and at times the middle ear.
+
+    Args:
+        scan: Changed in place.
+        head: Its head landmarks.
+        side: Which ear.
+        rng: The source of randomness.
+    """
     apex, _, canal, _ = head[temporal_bone_rows(side)]
     if rng.random() < 0.8:
         flood(scan, canal + 0.7 * (canal - apex), 16)

@@ -1,14 +1,13 @@
-"""Which scans each model learns from, is validated on and is calibrated on. Each is made from a seed of its own."""
+"""Makes the head or ear that a request names, for training, validation or calibration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
-from math import ceil
 
 import numpy as np
 
 from innerear.agents.head import HEAD_REACH
-from innerear.bundle import accuracy as limits
+from innerear.bundle import accuracy
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES, Side
 from innerear.catalogue.malformations import MALFORMATIONS, Malformation
 from innerear.catalogue.structures import Structure
@@ -21,51 +20,16 @@ from innerear.simulate.cases import Case, ear_field, labyrinth_centre, posed_hea
 from innerear.simulate.malformations import draw_plan
 from innerear.simulate.scanner import Scanner, draw_scanner
 
-from ..cases.labelled import Labelled
+from ..cases.labelled import LabelledCase
+from ..settings.recipe import ScanSet
 from .alterations import draw_rescanner, draw_warp, fill_air_with_fluid, rescan, shrunken, unwarp
 from .grafts import with_artificial_aplasia, with_graft
+from .requests import ScanRequest
 
 LABEL_SPACING = 0.2  # mm
-EAR_PROTOCOL_SHARES = (0.08, 0.12, 0.3, 0.22, 0.28)  # in the order of PROTOCOLS
+EAR_PROTOCOL_PROBABILITIES = (0.08, 0.12, 0.3, 0.22, 0.28)  # in the order of PROTOCOLS
 SET_B_REACH = 30.0  # mm from the labyrinth's centre
 FINEST_EAR = 0.26  # mm; the models average finer scans down to about this
-
-
-@dataclass(frozen=True)
-class Draw:
-    """One scan to be made: of a simulated person, or a copy of a labelled one."""
-
-    seed: int
-    source: Labelled | None = None
-    altered: bool = True  # each labelled case's first copy is not
-    side: Side = "right"  # for a scan of one ear
-
-    def rng(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, purpose, SIDES.index(self.side)])
-
-
-@dataclass(frozen=True)
-class Split:
-    """Simulated people from consecutive seeds, and copies of the labelled cases."""
-
-    first_seed: int
-    simulated: int
-    real: int = 0  # copies in all, rounded up to the same number of each case
-
-    @property
-    def seeds(self) -> range:
-        return range(self.first_seed, self.first_seed + self.simulated)
-
-    def heads(self, cases: Sequence[Labelled]) -> list[Draw]:
-        """Shuffled, so that any first few are a fair sample."""
-        sources = [*cases] * ceil(self.real / max(len(cases), 1))
-        copies = (Draw(self.seeds.stop + n, case, altered=n >= len(cases)) for n, case in enumerate(sources))
-        draws = [*map(Draw, self.seeds), *copies]
-        return [draws[index] for index in np.random.default_rng(self.first_seed).permutation(len(draws))]
-
-    def ears(self, cases: Sequence[Labelled], usable: Callable[[Labelled], Sequence[Side]]) -> list[Draw]:
-        draws = self.heads([case for case in cases if usable(case)])
-        return [replace(draw, side=side) for draw in draws for side in (usable(draw.source) if draw.source else SIDES)]
 
 
 @dataclass(frozen=True)
@@ -73,80 +37,81 @@ class EarCase:
     scan: Volume
     frame: np.ndarray  # from the true head landmarks
     landmarks: np.ndarray
-    labelled: np.ndarray | None = None  # which landmarks may train; None if all that are there
+    labelled: np.ndarray | None = None  # mask of the landmarks to train on; None for all that are defined
     patient: str | None = None  # their key; None if simulated
     structures: Volume | None = None  # the true label map
     malformation: Malformation | None = None
 
 
-def head_case(draw: Draw) -> Case:
-    """A whole head, a slab or one ear's field. Many are malformed, since the ROI must hold all the same."""
-    rng = draw.rng(3)
+def head_case(request: ScanRequest) -> Case:
+    """A whole head, a slab or one ear's field. Many are malformed, since the head agents must find those too."""
+    rng = request.rng(3)
     malformations = {side: _any_malformation(rng) for side in SIDES if rng.random() < 0.35}
-    if not draw.source:
-        head = posed_head(draw.seed, malformations)
+    if not request.source:
+        head = posed_head(request.seed, malformations)
         field, small = _head_field(rng, head.points(HEAD), SIDES)
         protocols: tuple[Protocol, ...] = PROTOCOLS if small else ("thin_head", "routine_head", "routine_head")
         return scan_case(
             head, _scanner(rng, protocols[rng.integers(len(protocols))], 0.45 if small else 0.6), field, rng
         )
 
-    source, case = draw.source, draw.source.load()
-    if not draw.altered:
+    source, case = request.source, request.source.load()
+    if not request.altered:
         return replace(case, scan=case.scan.crop(case.head[present(case.head)], HEAD_REACH))
     for side, malformation in malformations.items():
         if side in source.normal_ears and (labyrinth := source.labyrinth(side)):
-            frame = ear_frame(source.placed, head_pose(source.placed), side)
-            scan = with_graft(case.scan, labyrinth, frame, draw_plan(rng, malformation), draw.seed)
+            frame = ear_frame(source.approximate_head, head_pose(source.approximate_head), side)
+            scan = with_graft(case.scan, labyrinth, frame, draw_plan(rng, malformation), request.seed)
             case = replace(
                 case, scan=scan if rng.random() < 0.8 else with_artificial_aplasia(case.scan, labyrinth, rng)
             )
-    labyrinths = np.array([labyrinth_centre(source.placed, side) for side in source.located])
+    labyrinths = np.array([labyrinth_centre(source.approximate_head, side) for side in source.located_ears])
     warp = draw_warp(rng, labyrinths.mean(axis=0), ripples={130: 2.0, 40: 0.55})
     if rng.random() < 0.25:
         warp = shrunken(warp, labyrinths, rng.uniform(0.68, 0.95))
-    placed = unwarp(warp, source.placed)
-    field, _ = _head_field(rng, placed, tuple(source.located))
+    warped_head = unwarp(warp, source.approximate_head)
+    field, _ = _head_field(rng, warped_head, tuple(source.located_ears))
     case = rescan(case, warp, draw_rescanner(rng, case.scan, 0.6), field, rng)
-    for side in source.located:
-        fill_air_with_fluid(case.scan, placed, side, rng)
+    for side in source.located_ears:
+        fill_air_with_fluid(case.scan, warped_head, side, rng)
     return case
 
 
-def normal_ear(draw: Draw) -> EarCase:
-    rng, side = draw.rng(4), draw.side
-    if not draw.source:
-        head = posed_head(draw.seed)
+def normal_ear(request: ScanRequest) -> EarCase:
+    """A normal ear: simulated, or a warped and rescanned copy of a labelled one."""
+    rng, side = request.rng(4), request.side
+    if not request.source:
+        head = posed_head(request.seed)
         field = _set_b_field(head.points(HEAD), side, rng)
         case = scan_case(head, _ear_scanner(rng), field, rng)
         return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side])
-    case = draw.source.load()
-    if draw.altered:
+    case = request.source.load()
+    if request.altered:
         warp = draw_warp(rng, labyrinth_centre(case.head, side), ripples={60: 0.5, 22: 0.17})
         case = rescan(case, warp, draw_rescanner(rng, case.scan, 0.35), _set_b_field(case.head, side, rng), rng)
         fill_air_with_fluid(case.scan, case.head, side, rng)
-    scan = case.scan if draw.altered else case.scan.crop(labyrinth_centre(case.head, side), SET_B_REACH)
-    frame, labelled = ear_frame(case.head, head_pose(case.head), side), present(draw.source.ears[side])
-    return EarCase(scan, frame, case.ears[side], labelled, draw.source.key)
+    scan = case.scan if request.altered else case.scan.crop(labyrinth_centre(case.head, side), SET_B_REACH)
+    frame, labelled = ear_frame(case.head, head_pose(case.head), side), present(request.source.ears[side])
+    return EarCase(scan, frame, case.ears[side], labelled, request.source.key)
 
 
-def any_ear(draw: Draw) -> EarCase:
+def any_ear(request: ScanRequest) -> EarCase:
     """A simulated ear, more often malformed than not, with its true label map."""
-    rng = draw.rng(5)
-    return _outlined_ear(draw, _any_malformation(rng) if rng.random() < 0.6 else None, _ear_scanner, rng)
+    rng = request.rng(5)
+    return _outlined_ear(request, _any_malformation(rng) if rng.random() < 0.6 else None, _ear_scanner, rng)
 
 
-def any_or_filled_ear(draw: Draw) -> EarCase:
+def any_or_filled_ear(request: ScanRequest) -> EarCase:
     """Like `any_ear`, but a third have the cochlea filled with mottled bone: the paper's artificial aplasia.
 
     A labelled ear stays as it is, with its own outline.
     """
-    if draw.source:
-        return replace(normal_ear(replace(draw, altered=False)), structures=draw.source.labyrinth(draw.side))
-    rng = draw.rng(7)
+    if request.source:
+        return replace(normal_ear(replace(request, altered=False)), structures=request.source.labyrinth(request.side))
+    rng = request.rng(7)
     if rng.random() > 1 / 3:
-        return any_ear(draw)
-    ear = _outlined_ear(draw, None, _ear_scanner, rng)
+        return any_ear(request)
+    ear = _outlined_ear(request, None, _ear_scanner, rng)
     assert ear.structures is not None
     labels = ear.structures.voxels
     scan = with_artificial_aplasia(ear.scan, ear.structures.crop(ear.frame[:3, 3], 7), rng)
@@ -154,22 +119,28 @@ def any_or_filled_ear(draw: Draw) -> EarCase:
     return replace(ear, scan=scan)
 
 
-def ear_of_thickness(draw: Draw, *, malformation: Malformation | None, band: int) -> EarCase:
-    """Like `any_ear`, from any scanner whose resolution lies in that band of THICKNESSES."""
+def ear_of_thickness(request: ScanRequest, *, malformation: Malformation | None, band: int) -> EarCase:
+    """Like `any_ear`, with a given class and resolution.
+
+    Args:
+        request: The seed and side.
+        malformation: None for a normal ear.
+        band: The index into THICKNESSES of the scan's resolution.
+    """
 
     def scanner(rng: np.random.Generator) -> Scanner:
-        return next(each for each in map(_ear_scanner, repeat(rng)) if limits.band(each.spacing.max()) == band)
+        return next(each for each in map(_ear_scanner, repeat(rng)) if accuracy.band(each.spacing.max()) == band)
 
-    return _outlined_ear(draw, malformation, scanner, draw.rng(5))
+    return _outlined_ear(request, malformation, scanner, request.rng(5))
 
 
 def _outlined_ear(
-    draw: Draw,
+    request: ScanRequest,
     malformation: Malformation | None,
     scanner: Callable[[np.random.Generator], Scanner],
     rng: np.random.Generator,
 ) -> EarCase:
-    head, side = posed_head(draw.seed, {draw.side: malformation} if malformation else {}), draw.side
+    head, side = posed_head(request.seed, {request.side: malformation} if malformation else {}), request.side
     field = ear_field(head.points(HEAD), side, 31, rng)
     case = scan_case(head, scanner(rng), field, rng)
     labels = head.label(field[0], np.full(3, LABEL_SPACING), np.ceil(np.ptp(field, axis=0) / LABEL_SPACING).astype(int))
@@ -178,27 +149,32 @@ def _outlined_ear(
     return EarCase(case.scan, frame, case.ears[side], structures=structures, malformation=malformation)
 
 
-def normal_shapes(split: Split, cases: Sequence[Labelled]) -> np.ndarray:
-    """The ear landmarks of up to 100 simulated people and of the labelled ones, each in its ear's frame."""
-    heads = (posed_head(seed) for seed in split.seeds[:100])
+def normal_shapes(scans: ScanSet, cases: Sequence[LabelledCase]) -> np.ndarray:
+    """The landmarks of normal ears, each in its ear's frame: (ears, landmarks, 3).
+
+    Args:
+        scans: Up to 100 of its simulated people are used.
+        cases: Their normal ears are added.
+    """
+    heads = (posed_head(seed) for seed in scans.seeds[:100])
     ears = [(h.points(HEAD), side, h.points(f"{side}_{name}" for name in EAR)) for h in heads for side in SIDES]
-    ears += [(case.placed, side, case.ears[side]) for case in cases for side in case.normal_ears]
+    ears += [(case.approximate_head, side, case.ears[side]) for case in cases for side in case.normal_ears]
     return np.array([transform(np.linalg.inv(ear_frame(head, head_pose(head), side)), ear) for head, side, ear in ears])
 
 
 def _any_malformation(rng: np.random.Generator) -> Malformation:
-    """The first four, which leave least to go by, come twice as often."""
+    """The first four classes are the most severe and hardest to locate, so they come twice as often."""
     return (*MALFORMATIONS, *MALFORMATIONS[:4])[rng.integers(len(MALFORMATIONS) + 4)]
 
 
 def _scanner(rng: np.random.Generator, protocol: Protocol, finest: float) -> Scanner:
-    """Cone-beam greys are left as far off as they are after the reader has rescaled them."""
+    """Cone-beam grey values get the error in gain and offset that remains after conversion to HU."""
     scanner = draw_scanner(rng, protocol, finest)
     return replace(scanner, gain=rng.uniform(0.88, 1.1), offset=rng.uniform(0, 80)) if scanner.shading else scanner
 
 
 def _ear_scanner(rng: np.random.Generator) -> Scanner:
-    return _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=EAR_PROTOCOL_SHARES)], FINEST_EAR)
+    return _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=EAR_PROTOCOL_PROBABILITIES)], FINEST_EAR)
 
 
 def _head_field(rng: np.random.Generator, head: np.ndarray, sides: tuple[Side, ...]) -> tuple[np.ndarray, bool]:

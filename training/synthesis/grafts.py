@@ -33,7 +33,13 @@ def cochlea_distance(labyrinth: Volume, grid: Volume) -> np.ndarray:
 
 
 def with_artificial_aplasia(scan: Volume, labyrinth: Volume, rng: np.random.Generator) -> Volume:
-    """The paper's aplasia: the cochlea becomes noise with the mean and deviation of the tissue around it."""
+    """The paper's aplasia: the cochlea becomes noise with the mean and deviation of the tissue around it.
+
+    Args:
+        scan: Of a normal ear.
+        labyrinth: That ear's outline.
+        rng: For the noise.
+    """
     scan = _copy(scan)
     near = scan.crop(labyrinth.corners(), margin=3)
     distance = cochlea_distance(labyrinth, near)
@@ -53,7 +59,15 @@ def with_cystic_cochlea(scan: Volume, labyrinth: Volume) -> Volume:
 
 
 def with_graft(scan: Volume, labyrinth: Volume, frame: np.ndarray, plan: Plan, seed: int) -> Volume:
-    """Structures that the plan changes are filled with bone, then hollowed out as the simulator draws them."""
+    """Fills the structures that a malformation changes with bone, then hollows out their malformed shapes.
+
+    Args:
+        scan: Of a normal ear.
+        labyrinth: That ear's outline.
+        frame: That ear's frame.
+        plan: The malformation.
+        seed: Of the simulated person whose shapes are used.
+    """
     normal, malformed = (_drawn(each, seed) for each in (NORMAL, plan))
     grid = _grid_on(labyrinth, normal, frame @ affine_of(np.eye(3), -COCHLEAR_BASE / 2))
     own = np.zeros_like(normal)
@@ -104,7 +118,12 @@ def _grid_on(labyrinth: Volume, drawn: np.ndarray, placement: np.ndarray) -> np.
 
 
 def register(parts: list[tuple[np.ndarray, np.ndarray]], start: np.ndarray) -> np.ndarray:
-    """The affine that lays each pair's first cloud of points on its second: closest points, in both directions."""
+    """Iterative closest points, matched in both directions. Returns the affine from moving to fixed.
+
+    Args:
+        parts: The moving and the fixed points of each structure.
+        start: The first guess of the affine.
+    """
     affine, rng = start.copy(), np.random.default_rng(0)
     samples = [(rng.choice(moving, 800), KDTree(rng.choice(fixed, 800))) for moving, fixed in parts]
     for _ in range(30):

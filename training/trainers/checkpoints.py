@@ -3,7 +3,6 @@
 import copy
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,24 +15,15 @@ from innerear.core.atomic import atomic_write
 from innerear.core.errors import InputError
 from innerear.networks.devices import Network
 
-from ..workers import Supply
-
-
-@dataclass(frozen=True)
-class Schedule:
-    updates: int
-    batch: int
-    learning_rate: float
-    validate_every: int
-    validate_first: bool = False  # so that the weights it starts with stay, unless they are bettered
-    seed: int = 0
+from ..settings.recipe import Schedule
+from .growing_dataset import GrowingDataset
 
 
 class CurvePoint(NamedTuple):
     update: int
-    loss: float  # the mean since the point before, like the next but one
+    loss: float  # mean training loss since the last validation
     error: float  # on the validation scans
-    seconds: float  # per update
+    seconds: float  # mean time per update since the last validation
 
 
 class Trainer(ABC):
@@ -52,42 +42,46 @@ class Trainer(ABC):
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
-        """Takes back what `state` gave."""
+        """Resumes from what `state` returned."""
 
 
-def train(trainer: Trainer, schedule: Schedule, checkpoint: Path, supply: Supply[Any] | None = None) -> None:
-    """Trains on from the checkpoint, if there is one, and leaves the best weights in it.
+def train(trainer: Trainer, schedule: Schedule, checkpoint: Path, dataset: GrowingDataset[Any] | None = None) -> None:
+    """Trains, or resumes. Each update has its own seed, so a resumed run ends as an unbroken one would.
 
-    Each update draws from its own seed, so a resumed run ends as an unbroken one would.
+    Args:
+        trainer: Gives the network, its loss and its validation error.
+        schedule: The updates and learning rate.
+        checkpoint: Written at each validation, with the best weights so far.
+        dataset: The trainer's examples, if they are still being made.
     """
     network = trainer.network
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=_can_fuse(network))
-    run: dict[str, Any] = {"done": 0, "best_error": float("inf"), "curve": []}
+    saved: dict[str, Any] = {"done": 0, "best_error": float("inf"), "curve": []}
 
     def validate(done: int, loss: float, seconds: float) -> None:
         network.eval()
         error = trainer.validation_error()
         tqdm.write(f"{checkpoint.stem}: validation error {error:.3f} after {done} updates")
-        run["curve"].append((done, loss, error, seconds))
-        if error < run["best_error"] or "best" not in run:
-            run.update(best_error=error, best=copy.deepcopy(network.state_dict()))
-        run.update(done=done, network=network.state_dict(), optimizer=optimizer.state_dict(), trainer=trainer.state())
-        _save(run, checkpoint)
+        saved["curve"].append((done, loss, error, seconds))
+        if error < saved["best_error"] or "best" not in saved:
+            saved.update(best_error=error, best=copy.deepcopy(network.state_dict()))
+        saved.update(done=done, network=network.state_dict(), optimizer=optimizer.state_dict(), trainer=trainer.state())
+        _save(saved, checkpoint)
 
     if checkpoint.exists():
-        run = _load(checkpoint)
-        tqdm.write(f"{checkpoint.stem}: resuming after {run['done']} updates")
-        network.load_state_dict(run["network"])
-        optimizer.load_state_dict(run["optimizer"])
-        trainer.restore(run["trainer"])
+        saved = _load(checkpoint)
+        tqdm.write(f"{checkpoint.stem}: resuming after {saved['done']} updates")
+        network.load_state_dict(saved["network"])
+        optimizer.load_state_dict(saved["optimizer"])
+        trainer.restore(saved["trainer"])
     elif schedule.validate_first or not schedule.updates:
         validate(0, np.nan, np.nan)
 
     losses, seconds = [], 0.0
-    updates = range(run["done"], schedule.updates)
-    for update in tqdm(updates, checkpoint.stem, schedule.updates, initial=run["done"], mininterval=5, smoothing=0):
-        if supply:
-            supply.grow(update / schedule.updates)
+    updates = range(saved["done"], schedule.updates)
+    for update in tqdm(updates, checkpoint.stem, schedule.updates, initial=saved["done"], mininterval=5, smoothing=0):
+        if dataset:
+            dataset.grow(update / schedule.updates)
         began, rng = time.perf_counter(), np.random.default_rng([schedule.seed, update])
         torch.manual_seed(int(rng.integers(2**31)))
         optimizer.param_groups[0]["lr"] = _learning_rate(schedule, update)
@@ -133,6 +127,6 @@ def _load(checkpoint: Path) -> dict[str, Any]:
     return torch.load(checkpoint, map_location="cpu", weights_only=True)
 
 
-def _save(run: dict[str, Any], checkpoint: Path) -> None:
+def _save(saved: dict[str, Any], checkpoint: Path) -> None:
     with atomic_write(checkpoint.parent, [checkpoint.name]) as draft:
-        torch.save(run, draft / checkpoint.name)
+        torch.save(saved, draft / checkpoint.name)

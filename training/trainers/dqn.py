@@ -1,12 +1,11 @@
 """Deep Q-learning for a team of agents.
 
 A move's outcome is known without making it, so one state teaches all six moves, to every agent
-whose landmark is in sight.
+whose landmark is in the patch.
 """
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,22 +17,13 @@ from innerear.core.geometry import distances
 from innerear.networks.devices import to_array, to_tensor
 from innerear.networks.q_network import MOVES, QNetwork
 
+from ..settings.recipe import DqnSettings
+from .augmentation import vary_intensity
 from .checkpoints import Trainer
-from .environment import Environment, Scenes, vary_intensity
+from .environment import AugmentedStates, Environment
 from .precision import mixed_precision
 
 EXPLORE_EVERY = 12  # updates; only then does the host wait for a GPU
-
-
-@dataclass(frozen=True)
-class DqnSettings:
-    bootstrapped: int  # of the team states in a batch, how many also learn next values; each costs six more patches
-    episodes: int  # run side by side, every EXPLORE_EVERY updates
-    exploration: int  # updates in which ε falls from 1 to 0.1
-    replay: int = 4000  # team states
-    target_refresh: int = 100  # updates
-    episode_steps: tuple[int, int] = (24, 10)  # most steps at the coarsest scale, and at the others
-    fresh: float = 0.0  # share of a batch that is new first states, not replayed ones
 
 
 class DqnTrainer(Trainer):
@@ -61,7 +51,7 @@ class DqnTrainer(Trainer):
             self.replay[rng.integers(len(self.replay), size=len(visited))] = visited
         fresh = self.environment.first_states(int(self.settings.fresh * self.batch), rng)
         states = np.concatenate([rng.choice(self.replay, self.batch - len(fresh)), fresh])
-        return self._bellman_loss(self.environment.scenes(states, rng, replayed=True), rng)
+        return self._bellman_loss(self.environment.augment(states, rng, replayed=True), rng)
 
     def validation_error(self) -> float:
         return self.validate(self.network)
@@ -70,62 +60,72 @@ class DqnTrainer(Trainer):
         """The states of some episodes. Each ends once every agent has been within a step of its landmark."""
         scale = int(rng.integers(len(self.network.team.spacings)))
         first = self.environment.first_states(self.settings.episodes, rng, scale)
-        scenes = self.environment.scenes(first, rng)
-        trails = self._walk(scenes, self.settings.episode_steps[scale > 0], epsilon, rng)
+        augmented = self.environment.augment(first, rng)
+        trails = self._walk(augmented, self.settings.episode_steps[scale > 0], epsilon, rng)
         states = np.tile(first, (len(trails), 1))
-        np.put_along_axis(states["trails"], scenes.order[None, ..., None, None], trails, axis=2)
+        np.put_along_axis(states["trails"], augmented.order[None, ..., None, None], trails, axis=2)
 
-        remaining = distances(states["trails"][..., -1, :], np.array([example.places for example in scenes.examples]))
-        arrived = (remaining <= scenes.spacings[:, None]) | ~np.array([e.reachable for e in scenes.examples])
+        remaining = distances(
+            states["trails"][..., -1, :], np.array([example.positions for example in augmented.examples])
+        )
+        arrived = (remaining <= augmented.spacings[:, None]) | ~np.array([e.reachable for e in augmented.examples])
         return states[~np.logical_or.accumulate(arrived).all(axis=-1)]
 
     @torch.no_grad()
-    def _walk(self, scenes: Scenes, steps: int, epsilon: float, rng: np.random.Generator) -> np.ndarray:
+    def _walk(self, augmented: AugmentedStates, steps: int, epsilon: float, rng: np.random.Generator) -> np.ndarray:
         """ε-greedy steps, all on the device: the trails after each, (steps, teams, agents, frames, 3)."""
-        network, team, shape = self.network.eval(), self.network.team, (steps, *scenes.order.shape)
+        network, team, shape = self.network.eval(), self.network.team, (steps, *augmented.order.shape)
         chosen = np.where(rng.random(shape) < epsilon, rng.integers(len(MOVES), size=shape), -1)
-        moves, path = to_tensor(MOVES, self.device), [to_tensor(scenes.trails[:, :, -1], self.device)]
+        moves, path = to_tensor(MOVES, self.device), [to_tensor(augmented.trails[:, :, -1], self.device)]
         trails = [recent(path, team.frames)]
         for by_chance in to_tensor(chosen, self.device, np.int64):
             with mixed_precision(self.device):
-                patches = sample_states(scenes.levels, trails[-1], scenes.steps, team.patch)
-                greedy = network.q_values(*network.rate(self._encode(network, patches, scenes.scales))).argmax(dim=-1)
+                patches = sample_states(augmented.levels, trails[-1], augmented.steps, team.patch)
+                greedy = network.q_values(*network.rate(self._encode(network, patches, augmented.scales))).argmax(
+                    dim=-1
+                )
             path.append(
-                path[-1] + (scenes.steps @ moves[torch.where(by_chance < 0, greedy, by_chance), :, None])[..., 0]
+                path[-1] + (augmented.steps @ moves[torch.where(by_chance < 0, greedy, by_chance), :, None])[..., 0]
             )
             trails.append(recent(path, team.frames))
         return to_array(torch.stack(trails[1:]))
 
-    def _bellman_loss(self, scenes: Scenes, rng: np.random.Generator) -> torch.Tensor:
+    def _bellman_loss(self, augmented: AugmentedStates, rng: np.random.Generator) -> torch.Tensor:
         """Q should be the reward plus the target network's discounted value; each part has its own term."""
-        network, team, few = self.network.train(), self.network.team, min(self.settings.bootstrapped, self.batch)
-        offsets = scenes.offsets()
-        weights = to_tensor(_sight_weights(offsets, team.patch), self.device)[..., None]
+        network, team, bootstrapped = (
+            self.network.train(),
+            self.network.team,
+            min(self.settings.bootstrapped, self.batch),
+        )
+        offsets = augmented.offsets()
+        weights = to_tensor(_loss_weights(offsets, team.patch), self.device)[..., None]
         rewards, ends = move_outcomes(to_tensor(np.nan_to_num(offsets), self.device))
-        # Where the anatomy contradicts the frame, no move is worth anything: the agent's doubt is then 1.
-        upended = to_tensor(scenes.upended[:, None, None, None], self.device, bool)
-        rewards, ends = rewards.masked_fill(upended, 0), ends | upended
+        # In a flipped view no move has a reward, so the agents learn to doubt a scan with a wrong orientation.
+        flipped = to_tensor(augmented.flipped[:, None, None, None], self.device, bool)
+        rewards, ends = rewards.masked_fill(flipped, 0), ends | flipped
 
         with mixed_precision(self.device):
-            patches = vary_intensity(scenes.patches(team.patch).flatten(0, 1), rng).unflatten(0, offsets.shape[:2])
-            expected_rewards, expected_values = network.rate_everywhere(self._encode(network, patches, scenes.scales))
-            next_values = self._next_values(scenes, few).masked_fill(ends[:few], 0)
+            patches = vary_intensity(augmented.patches(team.patch).flatten(0, 1), rng).unflatten(0, offsets.shape[:2])
+            expected_rewards, expected_values = network.rate_everywhere(
+                self._encode(network, patches, augmented.scales)
+            )
+            next_values = self._next_values(augmented, bootstrapped).masked_fill(ends[:bootstrapped], 0)
 
         reward_errors = functional.smooth_l1_loss(expected_rewards, rewards, reduction="none", beta=0.3)
-        value_errors = functional.smooth_l1_loss(expected_values[:few], next_values, reduction="none")
-        value_loss = (value_errors * weights[:few]).sum() / weights[:few].sum().clamp(min=1)
+        value_errors = functional.smooth_l1_loss(expected_values[:bootstrapped], next_values, reduction="none")
+        value_loss = (value_errors * weights[:bootstrapped]).sum() / weights[:bootstrapped].sum().clamp(min=1)
         return (reward_errors * weights).sum() / weights.sum().clamp(min=1) + 0.3 * (1 - team.discount) * value_loss
 
     @torch.no_grad()
-    def _next_values(self, scenes: Scenes, teams: int) -> torch.Tensor:
-        """The target network's best Q after each move: (teams, places, agents, moves)."""
+    def _next_values(self, augmented: AugmentedStates, teams: int) -> torch.Tensor:
+        """The target network's best Q after each move: (teams, patches, agents, moves)."""
         size = self.target.team.patch
         # A step is one sample long, so the next patches are crops of a slightly larger one.
-        around = scenes.patches(size + 2, teams)
+        around = augmented.patches(size + 2, teams)
         newest, kept = around[:, :, -1:], around[:, :, 1:, 1:-1, 1:-1, 1:-1]
         crops = (newest[..., z : z + size, y : y + size, x : x + size] for x, y, z in MOVES.astype(int) + 1)
         moved = [torch.cat([kept, crop], dim=2) for crop in crops]
-        features = self._encode(self.target, torch.cat(moved), np.tile(scenes.scales[:teams], len(MOVES)))
+        features = self._encode(self.target, torch.cat(moved), np.tile(augmented.scales[:teams], len(MOVES)))
         best = self.target.q_values(*self.target.rate_everywhere(features)).amax(dim=-1)
         return best.unflatten(0, (len(MOVES), teams)).movedim(0, -1)
 
@@ -148,8 +148,8 @@ def move_outcomes(offsets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return offsets.norm(dim=-1, keepdim=True) - after, after <= 1
 
 
-def _sight_weights(offsets: np.ndarray, patch: int) -> np.ndarray:
-    """An agent learns fully in its own place, and shares as much again with all who see their landmark there."""
+def _loss_weights(offsets: np.ndarray, patch: int) -> np.ndarray:
+    """Loss weights per patch: 1 for its own agent, and up to 1 split among others whose landmark it shows."""
     own = np.eye(offsets.shape[1], dtype=bool)
     others = (np.abs(offsets).max(axis=-1) < patch / 2) & ~own
     return (own & ~np.isnan(offsets[..., 0])) + others / np.maximum(others.sum(axis=-1, keepdims=True), 3)

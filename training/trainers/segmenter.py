@@ -1,7 +1,8 @@
 """Trains the segmenter on ears with an outline, normal and malformed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,12 +13,17 @@ from innerear.networks.devices import to_tensor
 from innerear.networks.sampler import Level, build_pyramid, sample_blocks
 from innerear.networks.segmenter import CENTRE, SHAPE, SPACING, Segmenter
 
-from ..synthesis.datasets import EarCase
-from .checkpoints import Trainer
-from .environment import Jitter, vary_intensity
+from ..settings.recipe import SegmenterRecipe
+from ..stages import Stage
+from ..synthesis.datasets import EarCase, any_ear, any_or_filled_ear
+from ..synthesis.requests import ScanRequest, ear_requests
+from .augmentation import Jitter, vary_intensity
+from .checkpoints import Trainer, finished, load_best, train
+from .growing_dataset import GrowingDataset
 from .precision import mixed_precision
+from .training_run import ALL_PATIENTS, TrainingRun
 
-# More than the head agents leave the frame off by. The strain stands in for shapes that the simulator lacks.
+# Larger than the error of the head agents' frame. The strain stands in for shapes that the simulator lacks.
 JITTER = Jitter(turn=6, strain=0.035, shift=0.7)
 
 
@@ -40,9 +46,9 @@ class OutlinedEar:
 class SegmenterTrainer(Trainer):
     network: Segmenter
     ears: Sequence[OutlinedEar]
-    unseen: Sequence[OutlinedEar]
+    validation: Sequence[OutlinedEar]
     batch: int
-    # A batch of few ears normalises each by its own statistics. From this update on, they are those of inference.
+    # The update from which batch normalisation is frozen. Small batches have other statistics than inference uses.
     frozen_from: int
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
@@ -51,19 +57,44 @@ class SegmenterTrainer(Trainer):
         self.network.train(update < self.frozen_from)
         with mixed_precision(boxes.device):
             logits = self.network(vary_intensity(boxes, rng)).contiguous()
-        shares, labels = logits.softmax(dim=1), _completed(labels, logits, ears).long()
-        right = shares.gather(1, labels[:, None])
-        dice = _dice(_sums(right, labels), shares.sum(dim=(0, 2, 3, 4)), labels)
-        return -10 * (right + 1e-30).log().mean() + 1 - dice.mean()
+        probabilities, labels = logits.softmax(dim=1), _completed(labels, logits, ears).long()
+        of_true_class = probabilities.gather(1, labels[:, None])
+        dice = _dice(_sums(of_true_class, labels), probabilities.sum(dim=(0, 2, 3, 4)), labels)
+        return -10 * (of_true_class + 1e-30).log().mean() + 1 - dice.mean()
 
     @torch.no_grad()
     def validation_error(self) -> float:
         """1 less the mean Dice over the structures that are outlined."""
-        samples = (_sample([ear], ear.frame[None]) for ear in self.unseen)
+        samples = (_sample([ear], ear.frame[None]) for ear in self.validation)
         pairs = [(self.network(boxes).argmax(dim=1), labels) for boxes, labels in samples]
         found, labels = (torch.cat(each).long() for each in zip(*pairs, strict=True))
         dice = _dice(_sums(found == labels, labels), _sums(torch.ones_like(found), found), labels)
-        return 1 - float(dice[: len(LABYRINTH) if self.unseen[0].labyrinth_only else None].mean())
+        return 1 - float(dice[: len(LABYRINTH) if self.validation[0].labyrinth_only else None].mean())
+
+
+def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, Segmenter]:
+    """The trainer of `stage`, as `Stage.train` calls it. Tuning adds real outlines, and artificial aplasias."""
+    network = run.starting_network(run.old.segmenter, Segmenter)
+
+    def fit(
+        checkpoint: Path, make: Callable[[ScanRequest], EarCase], recipe: SegmenterRecipe, frozen_from: int
+    ) -> None:
+        if not finished(checkpoint, recipe.schedule):
+            requests = ear_requests(recipe.training, run.patients.training, stage.learns_from)
+            validation_requests = ear_requests(recipe.validation, run.patients.validation, stage.learns_from)
+            validation, training = run.make_scans(make, validation_requests, requests)
+            dataset = GrowingDataset((OutlinedEar.of(ear, run.device) for _, ear in training), len(requests))
+            validation_ears = [OutlinedEar.of(ear, run.device) for _, ear in validation]
+            trainer = SegmenterTrainer(network, dataset.ready, validation_ears, recipe.schedule.batch, frozen_from)
+            train(trainer, recipe.schedule, checkpoint, dataset)
+        load_best(network, checkpoint)
+
+    first = run.recipe.labyrinth
+    if updates := first.schedule.updates:
+        simulated_only = replace(first, training=replace(first.training, real=0))
+        fit(run.checkpoint(stage.name), any_ear, simulated_only, frozen_from=round(0.8 * updates))
+    fit(run.checkpoint(stage.name, ALL_PATIENTS), any_or_filled_ear, run.recipe.labyrinth_tuning, frozen_from=0)
+    return {ALL_PATIENTS: network}
 
 
 def _sample(ears: Sequence[OutlinedEar], frames: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
@@ -72,21 +103,23 @@ def _sample(ears: Sequence[OutlinedEar], frames: np.ndarray) -> tuple[torch.Tens
 
 
 def _completed(labels: torch.Tensor, logits: torch.Tensor, ears: Sequence[OutlinedEar]) -> torch.Tensor:
-    """Beside an outline of the labyrinth alone, the network's own choice among the other structures stands."""
-    for own, rated, ear in zip(labels, logits.detach(), ears, strict=True):
+    """Real cases outline only the labyrinth. Outside it, the network's best other class serves as the label."""
+    for own, own_logits, ear in zip(labels, logits.detach(), ears, strict=True):
         if ear.labyrinth_only:
-            others = rated.index_fill(0, to_tensor(LABYRINTH, rated.device, np.int64), -torch.inf).argmax(dim=0)
+            others = own_logits.index_fill(0, to_tensor(LABYRINTH, own_logits.device, np.int64), -torch.inf).argmax(
+                dim=0
+            )
             own += (own == Structure.NONE) * others
     return labels
 
 
 def _sums(values: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """For each structure. Row by row first, since one float32 cannot count millions of voxels."""
+    """Sums the values in each structure, slice by slice first: one float32 cannot count millions of voxels."""
     rows = labels.flatten(0, 1).flatten(1)
     sums = torch.zeros(len(rows), len(Structure), device=labels.device)
     return sums.scatter_add(1, rows, values.reshape(rows.shape).float()).sum(dim=0)
 
 
-def _dice(shared: torch.Tensor, found: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Of each structure over the whole batch, from how much of it was found rightly, and in all."""
-    return ((2 * shared + 1) / (found + _sums(torch.ones_like(labels), labels) + 1))[1:]
+def _dice(overlap: torch.Tensor, found: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Each structure's Dice over the whole batch, from its overlap with the labels and its predicted size."""
+    return ((2 * overlap + 1) / (found + _sums(torch.ones_like(labels), labels) + 1))[1:]

@@ -1,4 +1,4 @@
-"""Makes an ear and gathers a bundle's evidence on it, for calibration and for measuring limits."""
+"""Makes an ear and runs a bundle's ear models on it, for calibration and for measuring accuracy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,13 +15,14 @@ from innerear.core.geometry import affine_of, present, rotation, transform
 from innerear.scan.quality import resolution_at
 
 from ..bundles import loaded_bundle
-from ..synthesis.datasets import Draw, EarCase
+from ..synthesis.datasets import EarCase
+from ..synthesis.requests import ScanRequest
 
-Job = tuple[Callable[[Draw], EarCase], Draw]
+EarTask = tuple[Callable[[ScanRequest], EarCase], ScanRequest]  # a function that makes an ear, and its argument
 
 
 @dataclass(frozen=True)
-class Examined:
+class MeasuredEar:
     evidence: Evidence
     resolution: float
     patient: str | None  # None if simulated
@@ -30,22 +31,25 @@ class Examined:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class EarMeasurer:
     model: Path
     device: str
     folds: dict[str, Path] = field(default_factory=dict)  # by patient: the bundle that left them out
 
-    def __call__(self, job: Job) -> Examined:
-        """From a frame about as far off as the head agents leave it: more so in a one-ear scan."""
-        ear, rng = job[0](job[1]), job[1].rng(6)
+    def __call__(self, task: EarTask) -> MeasuredEar:
+        """The ear's frame gets a random error like the head agents', which is larger in a one-ear scan."""
+        make, request = task
+        ear, rng = make(request), request.rng(6)
         turn = rng.normal(size=3) * ((5, 4, 4) if rng.random() < 0.3 else (2, 1, 1))
         frame = ear.frame @ affine_of(rotation(turn), rng.normal(scale=0.3, size=3))
         bundle = loaded_bundle(self.folds[ear.patient] if ear.patient else self.model, self.device)
         evidence, _ = collect_evidence(bundle.ear, bundle.segmenter, ear.scan, frame, rng)
         resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_positions[SCORED_ROWS]))
         if not ear.structures:
-            return Examined(evidence, resolution, ear.patient)
+            return MeasuredEar(evidence, resolution, ear.patient)
         found = evidence.examination
         landmarks = np.where(present(ear.landmarks)[:, None], ear.landmarks, found.landmarks)
         truth = Survey.of(Segmentation.of_labels(ear.structures), found.fitted, landmarks, bundle.ear.mean_positions)
-        return Examined(evidence, resolution, None, ear.malformation, {name: truth.value(name) for name in QUANTITIES})
+        return MeasuredEar(
+            evidence, resolution, None, ear.malformation, {name: truth.value(name) for name in QUANTITIES}
+        )

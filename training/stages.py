@@ -1,0 +1,85 @@
+"""The table of training stages. It imports nothing heavy, so that `--help` and the docs can read it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+# What a bundle has measured with its networks. Each is measured again after a stage that makes it stale.
+CALIBRATION = "calibration"  # the normal range and the threshold; also its key among a bundle's lists of patients
+ACCURACY = "accuracy"  # measurement errors and sensitivity, by slice thickness
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str  # the command, and the key among a bundle's lists of patients
+    trains: str  # in words, for `--help` and the docs
+    needs: str  # in words: what a case must have to be of use
+    learns_from: Callable[[Any], Sequence[Any]]  # gives those points or ears of a `LabelledCase`
+    trainer: str  # the function in `trainers/` that trains it
+    bundle_field: str  # where the result goes in a `Bundle`
+    makes_stale: tuple[str, ...] = ()
+    error_unit: str = "mm"  # of its validation error
+
+    @property
+    def cross_validated(self) -> bool:
+        """Calibration must score each patient with networks that were trained without them."""
+        return CALIBRATION in self.makes_stale
+
+    def train(self, run: Any) -> dict[str, Any]:
+        """Trains the stage within a `TrainingRun`, and returns the new value of `bundle_field` for each fold."""
+        module, function = self.trainer.split(".")
+        return getattr(import_module(f".trainers.{module}", __package__), function)(run, self)
+
+
+HEAD_AGENTS = Stage(
+    "head",
+    trains="the head agents",
+    needs="confirmed or moved head landmarks",
+    learns_from=lambda case: list(case.points["head"]),
+    trainer="agents.train_head_agents",
+    bundle_field="head",
+)
+EAR_AGENTS = Stage(
+    "ear",
+    trains="the ear agents",
+    needs="an ear marked normal with confirmed or moved landmarks",
+    learns_from=lambda case: case.labelled_normal_ears,
+    trainer="agents.train_ear_agents",
+    bundle_field="ear.agents",
+    makes_stale=(CALIBRATION, ACCURACY),
+)
+AUTOENCODER = Stage(
+    "autoencoder",
+    trains="the autoencoder",
+    needs="an ear marked normal",
+    learns_from=lambda case: case.normal_ears,
+    trainer="autoencoder.train_autoencoder",
+    bundle_field="ear.autoencoder",
+    makes_stale=(CALIBRATION, ACCURACY),
+    error_unit="RMS error",
+)
+SEGMENTER = Stage(
+    "labyrinth",
+    trains="the segmenter",
+    needs="a right_labyrinth.nrrd or left_labyrinth.nrrd",
+    learns_from=lambda case: case.outlined_ears,
+    trainer="segmenter.train_segmenter",
+    bundle_field="segmenter",
+    makes_stale=(ACCURACY,),
+    error_unit="1 - Dice",
+)
+LANDMARK_SETS = Stage(
+    "landmarks",
+    trains="the landmark sets that --config defines",
+    needs="points of those sets",
+    learns_from=lambda case: [points for points in case.sets.values() if any(points.values())],
+    trainer="landmark_sets.train_landmark_sets",
+    bundle_field="landmark_sets",
+)
+STAGES = (HEAD_AGENTS, EAR_AGENTS, AUTOENCODER, SEGMENTER, LANDMARK_SETS)
+
+
+def stages_behind(measured: str) -> list[str]:
+    """The names of the stages whose networks CALIBRATION or ACCURACY depends on."""
+    return [stage.name for stage in STAGES if measured in stage.makes_stale]

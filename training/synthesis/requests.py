@@ -1,0 +1,47 @@
+"""Lists the scans of a set, each with a seed of its own, so that any process can make any of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from innerear.catalogue.landmarks import SIDES, Side
+
+from ..cases.labelled import LabelledCase
+from ..settings.recipe import ScanSet
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    """One scan to be made: of a simulated person, or a copy of a labelled case."""
+
+    seed: int
+    source: LabelledCase | None = None  # None for a simulated person
+    altered: bool = True  # the first copy of each labelled case is left as it was scanned
+    side: Side = "right"  # for a scan of one ear
+
+    def rng(self, stream: int) -> np.random.Generator:
+        """Each use of a request passes its own `stream` number, and gets independent random numbers."""
+        return np.random.default_rng([self.seed, stream, SIDES.index(self.side)])
+
+
+def head_requests(scans: ScanSet, cases: Sequence[LabelledCase]) -> list[ScanRequest]:
+    """Shuffled, since training starts as soon as the first few are made.
+
+    Args:
+        scans: How many simulated people and real copies.
+        cases: The labelled cases to copy.
+    """
+    sources = [*cases] * ceil(scans.real / max(len(cases), 1))
+    copies = (ScanRequest(scans.seeds.stop + n, case, altered=n >= len(cases)) for n, case in enumerate(sources))
+    requests = [*map(ScanRequest, scans.seeds), *copies]
+    return [requests[index] for index in np.random.default_rng(scans.first_seed).permutation(len(requests))]
+
+
+def ear_requests(
+    scans: ScanSet, cases: Sequence[LabelledCase], usable: Callable[[LabelledCase], Sequence[Side]]
+) -> list[ScanRequest]:
+    """Like `head_requests`, with one request for each ear. `usable` gives the sides to take from a labelled case."""
+    heads = head_requests(scans, [case for case in cases if usable(case)])
+    return [replace(head, side=side) for head in heads for side in (usable(head.source) if head.source else SIDES)]
