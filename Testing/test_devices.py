@@ -13,7 +13,7 @@ from innerear import analysis
 from innerear.bundle.bundle import Bundle
 from innerear.catalogue.landmarks import EAR, HEAD, from_named
 from innerear.core.geometry import distances
-from innerear.networks.devices import CPU, on_cpu_if_full
+from innerear.networks.devices import CPU, choose_device, on_cpu_if_full
 
 GPU = torch.device("cuda")
 
@@ -63,3 +63,36 @@ def test_the_benchmark_reports_each_stage_and_front(monkeypatch, capsys):
     assert main(split("benchmark --scans ear --repeats 1 --no-trainers")) == 0
     rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if ", s |" in line)
     assert len(rows) == 12 and all(float(seconds) >= 0 for seconds in rows.values())
+
+
+@pytest.mark.parametrize(
+    "words", ["no kernel image is available for execution", "device(s) is/are busy or unavailable"]
+)
+def test_a_gpu_that_is_too_old_or_busy_is_passed_over(monkeypatch, caplog, words):
+    def ones(*shape, device):
+        raise RuntimeError(f"CUDA error: {words}\nFor debugging consider passing CUDA_LAUNCH_BLOCKING=1")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert choose_device("auto") == CPU and words in caplog.text
+    with pytest.raises(innerear.InputError, match=r"GPU cannot be used \(CUDA error: [^\n]*\). Use --device cpu"):
+        choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    "choice", ["torch.set_float32_matmul_precision('medium')", "b.fp32_precision = b.cudnn.rnn.fp32_precision = 'tf32'"]
+)
+def test_precision_is_full_whatever_the_host_chose_and_its_choice_comes_back(choice):
+    code = f"""
+import torch
+from innerear.networks.devices import reproducible
+b = torch.backends
+{choice}
+def precisions():
+    return [each.fp32_precision for each in (b.cuda.matmul, b.cudnn.conv, b.mkldnn.matmul, b.mkldnn.conv)]
+before = precisions()
+with reproducible():
+    assert precisions() == ["ieee"] * 4 != before and b.cudnn.deterministic
+assert precisions() == before and not b.cudnn.deterministic
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

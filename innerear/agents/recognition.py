@@ -15,8 +15,8 @@ from .head import HeadSearch, doubt_at, find_trusted_head
 NO_BONE_DOUBT = 0.85
 
 NOT_CT = (
-    "This is not a head CT: its grey values do not look like Hounsfield units, and no scaling of them shows a temporal bone. "
-    "It may be an MRI, or miss the ears. Use the original CT series."
+    "This is not a head CT: its grey values do not look like Hounsfield units, and no scaling of them shows a "
+    "temporal bone. It may be an MRI, or miss the ears. Use the original CT series."
 )
 
 

@@ -6,8 +6,8 @@ Arrays cross by DLPack: Slicer on macOS can pair torch 2.2 with numpy 2, where t
 import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.errors import InputError
 
-CPU = torch.device("cpu")
+CPU, GPU = torch.device("cpu"), torch.device("cuda")
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 Value = TypeVar("Value")
@@ -37,8 +37,22 @@ def on_device(network: Network, device: torch.device) -> Network:
 
 @contextmanager
 def reproducible() -> Iterator[None]:
-    """On CUDA, the same kernels every time and full precision."""
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+    """The same kernels every time, and all of float32's precision, whatever the host program has chosen."""
+    backends: Any = torch.backends
+    settings: list[tuple[Any, str, object]] = [
+        (backends.cudnn, "benchmark", False),
+        (backends.cudnn, "deterministic", True),
+    ]
+    # Since 2.9, torch raises on reading `allow_tf32` once anyone has set `fp32_precision`.
+    if hasattr(backends.cudnn, "conv"):
+        operations = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+        settings += [(each, "fp32_precision", "ieee") for each in operations]
+    else:
+        settings += [(each, "allow_tf32", False) for each in (backends.cuda.matmul, backends.cudnn)]
+    with ExitStack() as restore:
+        for owner, name, value in settings:
+            restore.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         yield
 
 
@@ -56,10 +70,25 @@ def on_cpu_if_full(work: Callable[[torch.device], Value], device: torch.device) 
 
 
 def choose_device(name: str) -> torch.device:
+    """`name` is "cpu", "cuda", or "auto" for a GPU that works and else the CPU."""
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"Unknown device {name!r}. Use auto, cpu or cuda.")
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if name == "cuda":
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return CPU
+    if not torch.cuda.is_available():
         raise InputError("This torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch.")
-    return CPU
+    try:
+        _try_out(GPU)
+    except RuntimeError as error:
+        fault = f"The GPU cannot be used ({str(error).strip().splitlines()[0]})."
+        if name == "cuda":
+            raise InputError(f"{fault} Use --device cpu.") from error
+        logging.getLogger("innerear").warning("%s Continuing on the CPU.", fault)
+        return CPU
+    return GPU
+
+
+def _try_out(device: torch.device) -> None:
+    """torch lists a GPU that is too old for its kernels, or that another program holds. Only using it tells."""
+    cube = torch.ones(1, 1, 4, 4, 4, device=device)
+    (torch.nn.functional.conv3d(cube, cube) * (cube @ cube).sum()).item()

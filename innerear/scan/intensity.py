@@ -11,12 +11,12 @@ from ..catalogue.landmarks import located_sides, temporal_bone_rows
 from ..core.errors import InputError
 from .volume import AIR, Volume
 
-SOFT_TISSUE, OTIC_CAPSULE = 30, 2000  # HU
+SOFT_TISSUE, OTIC_CAPSULE, DENSEST_CAPSULE = 30, 2000, 3200  # HU
 HOUNSFIELD_RANGE = (-1024, 4000)
 STORED_OFFSETS = (0, 1024)  # what exports add to HU
 # How far a calibrated scanner's values may lie from the above, and still be taken as stated.
 TISSUE_TOLERANCE = 100  # HU
-AIR_TOLERANCE, BONE_TOLERANCE = 1.18, 2.0  # factors; bone varies with age and blur
+AIR_TOLERANCE, BONE_TOLERANCE = 1.3, 2.0  # factors; blur brightens air, and bone varies with age
 
 BLOCKS, BLOCK_WIDTH = 20_000, 1.5  # the samples of a histogram, and their width in mm
 AROUND_EAR = 15.0  # mm from the temporal bone's landmarks; it takes in the brain and the middle ear
@@ -55,7 +55,7 @@ def to_hounsfield(scan: Volume, head: np.ndarray | None = None) -> Volume:
 
 
 def check_not_blank(scan: Volume) -> None:
-    if not _textured_levels(scan).size:
+    if not _levels(scan).size:
         raise InputError("The scan is blank: nearly all its voxels have one value. Export it again.")
 
 
@@ -68,7 +68,7 @@ def scales_to_try(scan: Volume) -> list[GreyScale]:
     """Scales under which the head agents may recognise the scan, the likeliest first."""
     levels = _textured_levels(scan)
     darkest, brightest = np.percentile(levels, [0.5, 99.9]).tolist() if levels.size else (0, 0)
-    if darkest == brightest or _agrees(darkest / AIR, AIR_TOLERANCE):
+    if darkest == brightest or 1 / AIR_TOLERANCE < darkest / AIR < AIR_TOLERANCE:
         return [STATED]
     # A small field around an ear that is full of fluid shows no air.
     with_air, without_air = (
@@ -86,29 +86,30 @@ def measured_scale(scan: Volume, head: np.ndarray) -> GreyScale:
     """
     crops = (scan.crop(head[temporal_bone_rows(side)], AROUND_EAR) for side in located_sides(head))
     near_ears = np.concatenate([_levels(crop) for crop in crops])
-    everywhere = _textured_levels(scan)
-    if not near_ears.size or not everywhere.size:
+    if not near_ears.size or not np.ptp(near_ears):
         return STATED
-    tissue, capsule = _mode(near_ears), float(np.percentile(near_ears, 99.5))
-    darkest, dark = np.percentile(everywhere, [0.5, 2]).tolist()
+    # In a narrow window, the commonest value of all is the top one.
+    tissue = _mode(near_ears[near_ears < near_ears.max()])
+    gain_by_bone = (OTIC_CAPSULE - SOFT_TISSUE) / max(float(np.percentile(near_ears, 99.5)) - tissue, 1e-9)
+    dark, is_peak = _darkest(_textured_levels(scan), tissue)
+    gain_by_air = (SOFT_TISSUE - AIR) / max(tissue - dark, 1e-9)
 
-    gain_by_air = (SOFT_TISSUE - AIR) / max(tissue - darkest, 1e-9)
-    gain_by_bone = (OTIC_CAPSULE - SOFT_TISSUE) / max(capsule - tissue, 1e-9)
-    # Open air gives many blocks of nearly one level. Without it the darkest are fat or blurred air cells, which
-    # give only an upper bound for the gain.
-    if dark - darkest < 0.05 * (tissue - darkest) and gain_by_air < BONE_TOLERANCE * gain_by_bone:
-        gain, is_hounsfield = gain_by_air, _agrees(gain_by_air, AIR_TOLERANCE)
-    else:
-        gain = min(gain_by_air, gain_by_bone)
-        is_hounsfield = gain_by_air > 1 / AIR_TOLERANCE and _agrees(gain, BONE_TOLERANCE)
+    # Without open air, the darkest blocks are blurred air cells or fat, and give only an upper bound for the gain.
+    shows_air = is_peak and gain_by_air / gain_by_bone < DENSEST_CAPSULE / OTIC_CAPSULE
+    gain = gain_by_air if shows_air else min(gain_by_air, gain_by_bone)
+    is_hounsfield = gain_by_air > 1 / AIR_TOLERANCE and gain < (AIR_TOLERANCE if shows_air else BONE_TOLERANCE)
     for offset in STORED_OFFSETS:
         if is_hounsfield and abs(tissue - offset - SOFT_TISSUE) < TISSUE_TOLERANCE:
             return GreyScale(offset=-offset)
     return GreyScale.through(tissue, SOFT_TISSUE, gain)
 
 
-def _agrees(ratio: float, tolerance: float) -> bool:
-    return 1 / tolerance < ratio < tolerance
+def _darkest(levels: np.ndarray, tissue: float) -> tuple[float, bool]:
+    """The level of the darkest blocks, and whether the histogram has a peak there or only a tail."""
+    lowest = np.percentile(levels, 0.5)
+    above = (levels - lowest) / max(tissue - lowest, 1e-9)
+    darkest, next_darkest = levels[above < 0.15], levels[(above >= 0.15) & (above < 0.3)]
+    return float(np.median(darkest)), len(darkest) > 1.5 * len(next_darkest)
 
 
 def _mode(values: np.ndarray) -> float:
@@ -119,9 +120,11 @@ def _mode(values: np.ndarray) -> float:
 
 
 def _textured_levels(scan: Volume) -> np.ndarray:
-    """The medians of the blocks that are not of one value. Padding always is, whatever its value."""
+    """The medians of the blocks that show some noise. Padding has none, whatever its value."""
     blocks = _sorted_blocks(scan)
-    return blocks[blocks[:, 0] < blocks[:, -1], blocks.shape[1] // 2]
+    medians = blocks[:, blocks.shape[1] // 2]
+    textured = medians[(blocks[:, 0] < medians) & (medians < blocks[:, -1])]
+    return textured if textured.size else medians  # a mask has no noise either
 
 
 def _levels(scan: Volume) -> np.ndarray:

@@ -79,7 +79,8 @@ def likely_fault(scan: Volume) -> str | None:
     centre = transform(coarse.affine, np.unravel_index(share.argmax(), share.shape)[::-1])
     place = centre + np.array([[-6.0], [6.0]])
     resolution = resolution_at(scan, place)
-    return too_coarse(resolution) or _noisy(scan.crop(place, FIELD_MARGIN)) or _moved(scan, place, resolution)
+    near = scan.crop(place, FIELD_MARGIN)
+    return too_coarse(resolution) or _flattened(near) or _noisy(near) or _moved(scan, place, resolution)
 
 
 def _middle(points: np.ndarray) -> np.ndarray:
@@ -96,15 +97,19 @@ def _cut_off(scan: Volume, labyrinth: np.ndarray) -> str | None:
 
 
 def _unreadable(near: Volume) -> str | None:
-    top = near.voxels.max()
     if np.percentile(near.voxels, 95) < FAINTEST_BONE:
         return "The scan shows no bone at this ear: it is blank or windowed there. Use the original CT series."
+    return _flattened(near) or _noisy(near)
+
+
+def _flattened(near: Volume) -> str | None:
+    """Whether a mask or a narrow window has taken the detail out of the bone."""
+    if not (bone := near.voxels[near.voxels >= FAINTEST_BONE]).size:
+        return None
     if np.count_nonzero(np.bincount((near.voxels - near.voxels.min()).ravel())) <= MOST_LABELS:
         return MASK
-    saturated = np.mean(near.voxels[near.voxels >= FAINTEST_BONE] == top)
-    if saturated > (MOST_SATURATED if top >= LOWEST_CEILING else 0.02):
-        return WINDOWED
-    return _noisy(near)
+    saturated = (np.count_nonzero(bone == bone.max()) - 1) / bone.size
+    return WINDOWED if saturated > (MOST_SATURATED if bone.max() >= LOWEST_CEILING else 0.02) else None
 
 
 def _noisy(near: Volume) -> str | None:
