@@ -61,8 +61,7 @@ def test_a_skewed_nifti_matrix_is_read_exactly(small, tmp_path, capfd, skew, qfo
 
 
 @pytest.mark.parametrize("frames", [None, 1])
-def test_a_large_rescaled_nifti_file_is_read_in_slabs(small, tmp_path, monkeypatch, frames):
-    monkeypatch.setattr(images, "SLAB", 5 * small.voxels[0].size)
+def test_a_rescaled_nifti_file_stays_16_bit(small, tmp_path, frames):
     image = replace(small, voxels=(small.voxels + 1024) * 2).to_image()
     sitk.WriteImage(sitk.JoinSeries([image]) if frames else image, str(tmp_path / "ct.nii"))
     with (tmp_path / "ct.nii").open("r+b") as file:

@@ -1,168 +1,187 @@
-"""SimpleITK images and image files, as volumes."""
+"""Reads and writes image files, under any path. A file's contents decide its format, not its name."""
 
-import gzip
 import json
 import math
-import os
+import re
+import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.errors import DamagedError, InputError
+from ..core.errors import InputError
 from ..core.geometry import affine_of
+from .files import GZIP_MAGIC, UnreadableError, first_bytes, reading
+from .grid import SEVERAL_VALUES, check_size, checked
+from .itk import calling_itk, itk_can_open, link, scratch_folder, voxels_of
+from .nifti import is_nifti, nifti_files, open_unpacked, read_nifti
+from .text_headers import MetaImageHeader, TextHeader, header_class
 from .volume import Slices, Volume
 
-MAX_VOXELS = 1024 * 1024 * 2048
-MIN_SIDE = 8  # voxels
-SLAB = 40_000_000  # voxels
-READERS = ("GDCMImageIO", "MetaImageIO", "NiftiImageIO", "NrrdImageIO")
+__all__ = ["check_size", "from_image", "load_image", "read_image", "source_files", "write_image", "write_scan"]
+
 SLICES_KEY = "InnerEar_slices"
-
-
-def check_size(size: Sequence[int]) -> None:
-    shown = " x ".join(map(str, size))
-    if len(size) < 3 or min(size[:3]) < MIN_SIDE:
-        raise InputError(f"The image is {shown} voxels, which is not a volume. Give the whole CT series.")
-    if math.prod(size[3:]) > 1:
-        raise InputError(f"The image is {shown} voxels: it has several frames. Save one frame on its own.")
-    if math.prod(size) > MAX_VOXELS:
-        raise InputError(f"The scan is {shown} voxels; the limit is 1024 x 1024 x 2048 in all. Crop it to the head.")
+_ZLIB_MAGIC = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
+_CHUNK = 2**16  # bytes
 
 
 def read_image(path: Path) -> Volume:
-    # ITK refuses a skewed NIfTI matrix unless told to square it. `_with_skew` then puts the skew back.
-    os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    kind = reader.GetImageIOFromFileName(str(path))
-    if kind not in READERS:
-        raise InputError(f"Cannot read {path}: it is damaged, or not DICOM, NRRD, NIfTI or MetaImage. Export it again.")
+    """A NRRD, NIfTI or MetaImage file, with the values that it states."""
+    with reading(path):
+        if path.name.lower().endswith((".img", ".img.gz")) and nifti_files(path)[0].exists():
+            path = nifti_files(path)[0]
+        with open_unpacked(path) as file:
+            start = file.read(4096)
+        if not is_nifti(start) and not header_class(start):
+            raise InputError(
+                f"Cannot read {path}: it is {'not' if start else 'empty, and so not'} DICOM, NRRD, NIfTI or MetaImage. "
+                "Export it in one of these formats."
+            )
+        if not is_nifti(start) and first_bytes(path, 2) == GZIP_MAGIC:
+            raise InputError(f"{path} is compressed as a whole, with gzip. Unpack it, and give the image file.")
+        if not all(map(Path.exists, source_files(path))):
+            raise UnreadableError(f"The data file that {path} names is missing. Copy it along with its header.")
+        kind = header_class(start)
+        return _read_with_itk(kind(path)) if kind and not is_nifti(start) else read_nifti(path)
+
+
+def source_files(path: Path) -> list[Path]:
+    """An image file, then the data files that its header names, whether or not they exist."""
     try:
-        with quiet_itk():
-            reader.ReadImageInformation()
-            check_size(reader.GetSize())
-            if not _states_orientation(reader, kind):
-                raise InputError(
-                    f"{path} does not say which side is the patient's left. Export it with its orientation."
-                )
-            if kind != "NiftiImageIO":
-                return _with_slices(from_image(reader.Execute()), reader)
-            _check_nifti_length(path, reader)
-            return _with_skew(_read_nifti(reader), reader, path)
-    except (RuntimeError, OSError, EOFError, zlib.error, json.JSONDecodeError) as error:
-        raise DamagedError(f"Cannot read {path}: it is damaged or cut short. Copy or export it again.") from error
+        if kind := header_class(first_bytes(path, 4096)):
+            return [path, *kind(path).data_files]
+        return list(dict.fromkeys([path, *nifti_files(path)])) if path.is_file() else [path]
+    except (OSError, EOFError, ValueError, zlib.error):  # reading the image will say what is wrong
+        return [path]
 
 
-def _with_slices(volume: Volume, header: sitk.ImageFileReader) -> Volume:
-    if not header.HasMetaDataKey(SLICES_KEY):
-        return volume
-    stored = json.loads(header.GetMetaData(SLICES_KEY))
-    return replace(volume, slices=Slices(**{key: np.array(values) for key, values in stored.items()}))
+def _read_with_itk(header: TextHeader) -> Volume:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(header.ITK_READER)
+    size = [int(side) for side in header.fields.get("sizes", header.fields.get("dimsize", "")).split()]
+    if not size:
+        raise EOFError
+    if len(size) == 3:
+        check_size(size)
+    affine = header.affine() if len(size) > 2 else np.eye(4)
+    _check_encoding(header)
+    with calling_itk(), _name_for_itk(header) as name:
+        reader.SetFileName(name)
+        reader.ReadImageInformation()
+        check_size(reader.GetSize())
+        if reader.GetNumberOfComponents() > 1:
+            raise InputError(SEVERAL_VALUES)
+        if isinstance(header, MetaImageHeader):
+            _check_length(header, math.prod(size) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
+        volume = Volume(voxels_of(reader.Execute()).reshape(reader.GetSize()[2::-1]), affine)
+    if reader.HasMetaDataKey(SLICES_KEY):
+        stored = json.loads(reader.GetMetaData(SLICES_KEY))
+        volume = replace(volume, slices=Slices(**{key: np.array(values) for key, values in stored.items()}))
+    return checked(volume)
 
 
-def _read_nifti(reader: sitk.ImageFileReader) -> Volume:
-    """ITK turns rescaled integers into floats, at five times their size. Slabs keep that small."""
-    size = reader.GetSize()
-    depth = max(1, SLAB // (size[0] * size[1]))
-    if depth >= size[2] or reader.GetPixelID() != sitk.sitkFloat32 or int(reader.GetMetaData("bitpix")) > 16:
-        return from_image(reader.Execute())
-    voxels, slope = np.empty(size[2::-1], dtype=np.int16), float(reader.GetMetaData("scl_slope"))
-    for first in range(0, size[2], depth):
-        reader.SetExtractIndex([0, 0, first, 0][: len(size)])
-        reader.SetExtractSize([*size[:2], min(depth, size[2] - first), *size[3:]])
-        for index, plane in enumerate(voxels_of(reader.Execute()).reshape(-1, size[1], size[0]), first):
-            voxels = with_plane(voxels, index, plane, slope)
-    return checked(Volume(voxels, _affine(reader)))
+def _check_encoding(header: TextHeader) -> None:
+    if header.encoding not in ("raw", "gzip", "text"):
+        raise UnreadableError(
+            f"{header.path} uses the compression {header.encoding!r}, which is not supported. Export it uncompressed."
+        )
+    skips_bytes = any(header.fields.get(name, "0") != "0" for name in ("lineskip", "byteskip", "headersize"))
+    for path, offset in header.parts:
+        with path.open("rb") as file:
+            file.seek(offset)
+            start = file.read(_CHUNK)
+        if start and not skips_bytes and _is_compressed(start) != (header.encoding == "gzip"):
+            raise InputError(
+                f"The header and the data of {header.path} disagree on whether it is compressed. Export it again."
+            )
 
 
-def with_plane(voxels: np.ndarray, index: int, plane: np.ndarray, slope: float) -> np.ndarray:
-    """Stores a rescaled plane. The voxels stay 16-bit integers unless those are too few or too coarse."""
-    if voxels.dtype == np.int16 and (abs(slope) < 0.1 or plane.min() < -32768 or plane.max() > 32767):
-        voxels = voxels.astype(np.float32)
-    voxels[index] = plane.round() if voxels.dtype == np.int16 else plane
-    return voxels
+def _is_compressed(start: bytes) -> bool:
+    """Raw voxels can begin like a compressed stream, but do not go on like one."""
+    if not _ZLIB_MAGIC.match(start):
+        return start.startswith(GZIP_MAGIC + b"\x08")
+    try:
+        zlib.decompressobj().decompress(start[:1024])
+    except zlib.error:
+        return False
+    return True
+
+
+def _check_length(header: TextHeader, needed: int) -> None:
+    """ITK's MetaImage reader can return a short or corrupt file's voxels as if they were whole."""
+    found = 0
+    for path, offset in header.parts:
+        if header.encoding != "gzip":
+            found += path.stat().st_size - offset
+            continue
+        stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # zlib or gzip
+        with path.open("rb") as file:
+            file.seek(offset)
+            for chunk in iter(partial(file.read, _CHUNK), b""):
+                found += len(stream.decompress(chunk))
+                if stream.eof or found > needed:
+                    break
+    if found < needed and header.encoding != "text":
+        raise EOFError
 
 
 @contextmanager
-def quiet_itk() -> Iterator[None]:
-    """ITK's warnings would bury the one line that names the cause."""
-    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        yield
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
-
-
-def _with_skew(volume: Volume, header: sitk.ImageFileReader, path: Path) -> Volume:
-    """Only the sform can hold the shear of a tilted gantry. One that maps to an atlas has another origin."""
-    if header.GetMetaData("sform_code") == "0":
-        return volume
-    rows = np.array([header.GetMetaData(f"srow_{axis}").split() for axis in "xyz"], dtype=float)
-    millimetres = {1: 1000, 3: 0.001}.get(int(header.GetMetaData("xyzt_units")) & 7, 1)
-    stated = rows * [[-1], [-1], [1]] * millimetres
-    if np.linalg.det(stated[:, :3]) * np.linalg.det(volume.affine) < 0:
-        raise InputError(
-            f"The qform and sform of {path} disagree on which side is the patient's left. Export it again."
-        )
-    if not np.allclose(stated[:, 3], volume.affine[:3, 3], atol=0.1):
-        return volume
-    return checked(replace(volume, affine=affine_of(stated[:, :3], volume.affine[:3, 3])))
-
-
-def _states_orientation(header: sitk.ImageFileReader, kind: str) -> bool:
-    """Where a header is silent, ITK assumes an orientation, which may be a mirror image."""
-    if kind == "NiftiImageIO":
-        return any(header.GetMetaData(code) != "0" for code in ("qform_code", "sform_code"))
-    return kind != "NrrdImageIO" or header.HasMetaDataKey("NRRD_space")
-
-
-def _check_nifti_length(path: Path, header: sitk.ImageFileReader) -> None:
-    """ITK fills a short NIfTI file with zeros, and says nothing."""
-    if header.GetMetaData("nifti_type") != "1":  # the voxels are in a second file
+def _name_for_itk(header: TextHeader) -> Iterator[str]:
+    """The header's own path, or if ITK cannot open that or its data files, that of a stand-in."""
+    files = [path for path, _ in header.parts]
+    if header.path.suffix in header.ENDINGS and all(map(itk_can_open, [header.path, *files])):
+        yield str(header.path)
         return
-    needed = (
-        float(header.GetMetaData("vox_offset")) + math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) / 8
-    )
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) < needed:
-            raise EOFError
+    with scratch_folder() as folder:
+        alias = folder / f"image{header.ENDINGS[0]}"
+        if header.data_files:
+            names = [link(file, folder / f"{number}.data").name for number, file in enumerate(files)]
+            alias.write_bytes(header.naming(names))
+        else:
+            link(files[0], alias)
+        yield str(alias)
 
 
 def from_image(image: sitk.Image) -> Volume:
+    """Shares the image's memory."""
     check_size(image.GetSize())
     if image.GetNumberOfComponentsPerPixel() > 1:
-        raise InputError("The image has several values per voxel, as a colour picture does. Give the CT itself.")
+        raise InputError(SEVERAL_VALUES)
+    linear = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
     voxels = voxels_of(image)
-    return checked(Volume(voxels.reshape(voxels.shape[-3:]), _affine(image)))
+    return checked(Volume(voxels.reshape(voxels.shape[-3:]), affine_of(linear[:3, :3], image.GetOrigin()[:3])))
 
 
-def _affine(header: sitk.Image | sitk.ImageFileReader) -> np.ndarray:
-    linear = np.reshape(header.GetDirection(), (header.GetDimension(), -1)) * header.GetSpacing()
-    return affine_of(linear[:3, :3], header.GetOrigin()[:3])
-
-
-def voxels_of(image: sitk.Image) -> np.ndarray:
-    """The image's own memory, read-only. Unlike SimpleITK's view, this array keeps the image alive."""
-    interface = sitk.GetArrayViewFromImage(image).__array_interface__
-    return np.asarray(SimpleNamespace(image=image, __array_interface__=interface))
-
-
-def checked(volume: Volume) -> Volume:
-    check_size(volume.size.tolist())
-    if not np.isfinite(volume.affine).all() or abs(np.linalg.det(volume.affine)) < 1e-9:
-        raise InputError("The image's header gives no usable voxel size or orientation. Export the scan again.")
-    return volume
+def load_image(path: Path) -> sitk.Image:
+    """Like `sitk.ReadImage`, under any path, for a file that `write_image` wrote. Raises RuntimeError as that does."""
+    with calling_itk():
+        if itk_can_open(path):
+            return sitk.ReadImage(str(path))
+        source = path.absolute()
+        with scratch_folder() as folder:
+            return sitk.ReadImage(str(link(source, folder / _plain_name(path))))
 
 
 def write_image(path: Path, image: sitk.Image) -> None:
-    sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+    """Compressed, under any path. The ending names a format that keeps header and voxels in one file."""
+    write = partial(sitk.WriteImage, image, useCompression=True, compressionLevel=1)
+    with calling_itk():
+        if itk_can_open(path):
+            write(str(path))
+            return
+        target = path.absolute()
+        with scratch_folder() as folder:
+            write(str(folder / _plain_name(path)))
+            shutil.copyfile(folder / _plain_name(path), target)
+
+
+def _plain_name(path: Path) -> str:
+    return "image" + "".join(path.suffixes[-2 if path.suffix == ".gz" else -1 :])
 
 
 def write_scan(path: Path, scan: Volume) -> None:

@@ -8,11 +8,15 @@ from typing import TypeAlias
 
 import SimpleITK as sitk
 
-from ..core.errors import DamagedError, InputError
+from ..core.errors import InputError
+from .archives import files_on_disc, frames_in_zip, is_dicomdir, is_zip, read_zipped_image
+from .blanks import without_blanks
 from .dicom import read_stack
-from .headers import DicomFrame, claims_to_be_ct, read_frames
-from .images import checked, from_image, read_image
-from .series import files_under, frames_beside, frames_in, ranked_stacks
+from .files import damaged, files_under, reading
+from .grid import checked
+from .headers import DicomFrame, claims_to_be_ct, frames_in, read_frames
+from .images import from_image, read_image
+from .series import frames_beside, ranked_stacks
 from .volume import Volume
 
 # A list holds the files of one DICOM study.
@@ -21,36 +25,72 @@ Reader: TypeAlias = Callable[[], Volume]
 
 
 def read_scan(source: Source, series: int | None = None) -> Volume:
-    """The source's most detailed series."""
+    """The source's most detailed stack of slices. The arguments are those of `open_scan`."""
     return open_scan(source, series)[0]()
 
 
 def open_scan(source: Source, series: int | None = None) -> list[Reader]:
-    """A function that reads each of the source's series, the most detailed first."""
+    """For each of the source's stacks of slices a function that reads it, the most detailed first.
+
+    Args:
+        source: An image file, a DICOM folder, one DICOM file or a list of them, a DICOMDIR, a zip archive,
+            a SimpleITK image or a `Volume`.
+        series: Keeps only the DICOM series with this number.
+    """
+    return [partial(_read_mended, read) for read in _readers(source, series)]
+
+
+def _read_mended(read: Reader) -> Volume:
+    return without_blanks(read())
+
+
+def _readers(source: Source, series: int | None) -> list[Reader]:
     if isinstance(source, Volume):
-        return [lambda: checked(source)]
+        return [partial(checked, source)]
     if isinstance(source, sitk.Image):
-        return [lambda: from_image(source)]
-    if frames := _dicom_frames(source, series):
-        return [partial(read_stack, stack) for stack in ranked_stacks(frames, series)]
-    if isinstance(source, list) or Path(source).is_dir():
-        place = "The scan" if isinstance(source, list) else source
-        raise InputError(
-            f"{place} holds no DICOM images that can be read. Give a DICOM folder, or the image file itself."
-        )
-    if not Path(source).exists():
-        raise InputError(f"{source} does not exist. Check the path.")
-    if claims_to_be_ct(Path(source)):
-        raise DamagedError(f"Cannot read {source}: it is damaged or cut short. Copy it again.")
-    if series is not None:
-        raise InputError(f"{source} is not DICOM, so it has no series to choose from. Leave out --series.")
-    return [lambda: read_image(Path(source))]
-
-
-def _dicom_frames(source: str | os.PathLike[str] | list[Path], series: int | None) -> list[DicomFrame]:
+        return [partial(from_image, source)]
     if isinstance(source, list):
-        return frames_in(source)
-    if Path(source).is_dir():
-        return frames_in(files_under(Path(source)))
-    named = read_frames(Path(source))
-    return frames_beside(named[0], whole_study=series is not None) if named else []
+        return _stack_readers(_frames_among([*map(Path, source)], "The scan"), series)
+    path = Path(source)
+    with reading(path):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f"{path} is neither a file nor a folder. Save the scan as a file, and give that.")
+    if frames := _frames_at(path, whole_study=series is not None):
+        return _stack_readers(frames, series)
+    if claims_to_be_ct(path):
+        raise damaged(path)
+    if series is not None:
+        raise InputError(f"{path} is not DICOM, so it has no series to choose from. Leave out --series.")
+    return [partial(read_zipped_image if is_zip(path) else read_image, path)]
+
+
+def _stack_readers(frames: list[DicomFrame], series: int | None) -> list[Reader]:
+    return [partial(read_stack, stack) for stack in ranked_stacks(frames, series)]
+
+
+def _frames_at(path: Path, whole_study: bool) -> list[DicomFrame]:
+    if path.is_dir():
+        return _frames_among(list(files_under(path)), str(path))
+    if is_dicomdir(path):
+        return _frames_among(files_on_disc(path), str(path.parent))
+    if is_zip(path):
+        return frames_in_zip(path)
+    named = read_frames(path)
+    return frames_beside(named[0], whole_study) if named else []
+
+
+def _frames_among(files: list[Path], place: str) -> list[DicomFrame]:
+    """Never empty: without DICOM images, the files are refused with the likeliest cause."""
+    if frames := frames_in(files):
+        return frames
+    for file in files:
+        with reading(Path(place)):
+            if file.is_dir():
+                os.listdir(file)  # noqa: PTH208 (raises at once if it is closed to us)
+            elif file.is_file():
+                file.open("rb").close()
+    if broken := next(filter(claims_to_be_ct, files), None):
+        raise damaged(broken)
+    raise InputError(f"{place} holds no DICOM images that can be read. Give a DICOM folder, or the image file itself.")
