@@ -7,31 +7,25 @@ import subprocess
 import sys
 import time
 import weakref
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from cohorts import done_anew, rows_of, statuses
 from dicom_series import write_series
 from distributed import LocalCluster
 
 import innerear
+from innerear import analysis
+from innerear.batch import ledger, tasks
 from innerear.batch import run as batch
-from innerear.bundle.bundle import SHIPPED_BUNDLE
 from innerear.cli import main
 from innerear.core import workers
 from innerear.scan.volume import Volume
 from innerear.storage import result_folder as folders
 
-
-def rows_of(out):
-    with (out / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def statuses(out):
-    return {row["case"]: row["status"] for row in rows_of(out)}
+pytest_plugins = ["cohort_fixtures"]
 
 
 def copies(scan_file, folder, count):
@@ -39,36 +33,6 @@ def copies(scan_file, folder, count):
     for number in range(count):
         shutil.copy(scan_file, folder / f"head{number}.nrrd")
     return folder
-
-
-def done_anew(*arguments, **options):
-    return [each.case for each in innerear.run_batch(*arguments, progress=None, **options) if not each.reused]
-
-
-@pytest.fixture
-def inline(monkeypatch):
-    """No worker processes, which take seconds to start."""
-    monkeypatch.setattr(batch, "run_locally", lambda function, tasks, jobs: ((task, function(task)) for task in tasks))
-
-
-@pytest.fixture
-def canned(inline, result, monkeypatch):
-    """Every file but one that says `bad` gets the same small result at once."""
-
-    def analyze(scan, **options):
-        if scan.read_text() == "bad":
-            raise innerear.InputError(f"Cannot read {scan}.")
-        return replace(result, ears={side: replace(ear, images={}) for side, ear in result.ears.items()})
-
-    monkeypatch.setattr(batch, "analyze", analyze)
-
-
-@pytest.fixture
-def scans(tmp_path):
-    (tmp_path / "in").mkdir()
-    for name in "abc":
-        (tmp_path / "in" / f"{name}.nrrd").write_text(name)
-    return tmp_path / "in"
 
 
 def test_bad_scans_do_not_stop_the_rest_and_nothing_connects(scan_file, result, tmp_path):
@@ -81,7 +45,7 @@ def test_bad_scans_do_not_stop_the_rest_and_nothing_connects(scan_file, result, 
         "import os, sys\nsys.addaudithook(lambda event, _: event in ('socket.connect', 'socket.bind') and os._exit(9))"
     )
     command = [sys.executable, "-m", "innerear", "batch", "in", "absent.nii", "-o", "out", "--jobs", "2"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 1 and "100%" in run.stdout and "left" in run.stdout and "Traceback" not in run.stderr
 
@@ -122,77 +86,21 @@ def test_after_a_kill_only_the_rest_is_done(scan_file, tmp_path, inline):
     assert children and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
 
 
-def test_a_changed_file_or_model_is_redone_and_corrections_stay(scans, tmp_path, canned):
-    out = tmp_path / "out"
-    assert done_anew(scans, out) == ["a", "b", "c"]
-    corrections = [out / "b" / "head.corrected.mrk.json", out / "b" / "left" / "landmarks.corrected.mrk.json"]
-    for path in corrections:
-        path.write_text("corrected")
-    first_summary = rows_of(out)
-    assert done_anew(scans, out) == [] and rows_of(out) == first_summary
-    (scans / "b.nrrd").write_text("changed")
-    assert done_anew(scans, out) == ["b"]
-    model = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "model")
-    assert done_anew(scans, out, model=model) == []
-    with (model / "manifest.json").open("a") as file:
-        file.write(" ")
-    assert done_anew(scans, out, model=model) == done_anew(scans, out, model=model, overwrite=True) == ["a", "b", "c"]
-
-    (scans / "b.nrrd").write_text("bad")
-    assert done_anew(scans, out, model=model) == ["b"]
-    assert statuses(out)["b"] == "failed" and not (out / "b" / "result.json").exists()
-    assert [path.read_text() for path in corrections] == ["corrected"] * 2
-
-
-def test_corrections_saved_in_the_panel_are_used_until_the_scan_changes(scans, tmp_path, canned, monkeypatch):
-    out, given, analyze = tmp_path / "out", {}, batch.analyze
-    monkeypatch.setattr(batch, "analyze", lambda scan, **o: given.update({scan.stem: o["landmarks"]}) or analyze(scan))
-    done_anew(scans, out)
-    time.sleep(0.05)
-    corrected = out / "b" / "head.corrected.mrk.json"
-    for path in (corrected, folders.states_file(corrected)):
-        path.write_text("corrected")
-    assert done_anew(scans, out) == ["b"] and given["b"] == corrected
-    assert done_anew(scans, out) == []
-    assert done_anew(scans, out, seed=1) == ["a", "b", "c"] and given == {"a": None, "b": corrected, "c": None}
-    (scans / "b.nrrd").write_text("another patient")
-    assert done_anew(scans, out, seed=1) == ["b"] and given["b"] is None
-    assert done_anew(scans, out, seed=1) == []
-
-
 def test_a_full_disk_stops_the_batch_and_leaves_no_half_result(scans, tmp_path, canned, monkeypatch):
     out, write_boxes = tmp_path / "out", folders.write_boxes
 
-    def write_until_full(*arguments):
+    def write_until_full(path, boxes):
         if (out / "a").exists():
             raise OSError(28, "No space left on device")
-        write_boxes(*arguments)
+        write_boxes(path, boxes)
 
     with monkeypatch.context() as patch, pytest.raises(innerear.InputError, match="free space"):
         patch.setattr(folders, "write_boxes", write_until_full)
-        patch.setattr(batch, "FULL_DISK", np.inf)
+        patch.setattr(ledger, "FULL_DISK", np.inf)
         done_anew(scans, out)
     assert statuses(out) == {"a": "scored", "b": "failed", "c": "waiting"}
     assert sorted(path.name for path in out.iterdir()) == ["a", "summary.csv"]
     assert done_anew(scans, out) == ["b", "c"]
-
-
-def test_a_later_scan_of_the_same_name_takes_no_earlier_folder(scans, tmp_path, canned):
-    out = tmp_path / "out"
-    other = shutil.copytree(scans, tmp_path / "other")
-    assert done_anew(scans / "a.nrrd", out) == ["a"]
-    assert done_anew(other / "a.nrrd", out) == ["other_a"]
-    assert done_anew([other / "a.nrrd", scans / "a.nrrd", scans / "a.nrrd"], out) == []
-    assert list(statuses(out)) == ["other_a", "a"]
-
-
-def test_a_list_cannot_take_another_scans_folder(scans, tmp_path, canned):
-    out, listed = tmp_path / "out", tmp_path / "list.csv"
-    done_anew(scans / "a.nrrd", out)
-    listed.write_text("scan,case\nin/b.nrrd,a\n")
-    assert innerear.run_batch(listed, out)[0].failure == batch.TAKEN
-    assert done_anew(scans / "a.nrrd", out) == []
-    assert innerear.run_batch(listed, out, overwrite=True)[0].failure is None
 
 
 def test_a_scan_whose_headers_are_cut_short_does_not_vanish(case, tmp_path, inline):
@@ -208,23 +116,23 @@ def test_results_among_the_scans_are_not_taken_for_scans(scans, out, result, can
 
 
 def test_models_load_once_and_no_result_is_kept(scans, tmp_path, canned, monkeypatch):
-    loads, results, load_bundle, analyze = [], [], batch.load_bundle, batch.analyze
+    loads, results, load_bundle, analyze = [], [], tasks.load_bundle, analysis.run_pipeline
 
-    def watched(scan, **options):
+    def watched(*arguments):
         assert sum(earlier() is not None for earlier in results) <= 1
-        results.append(weakref.ref(answer := analyze(scan, **options)))
+        results.append(weakref.ref((answer := analyze(*arguments)).ears["left"]))
         return answer
 
-    batch._bundle.cache_clear()
-    monkeypatch.setattr(batch, "load_bundle", lambda *arguments: loads.append(1) or load_bundle(*arguments))
-    monkeypatch.setattr(batch, "analyze", watched)
+    tasks._bundle.cache_clear()
+    monkeypatch.setattr(tasks, "load_bundle", lambda *arguments: loads.append(1) or load_bundle(*arguments))
+    monkeypatch.setattr(analysis, "run_pipeline", watched)
     done_anew(scans, tmp_path / "out")
     assert set(statuses(tmp_path / "out").values()) == {"scored"}
-    assert len(loads) == 2  # once to check the bundle, and once in the worker
+    assert len(loads) == 1
 
 
 def test_a_fault_in_the_program_fails_only_its_scan(scans, tmp_path, inline, monkeypatch):
-    monkeypatch.setattr(batch, "analyze", lambda scan, **options: int(str(scan)))
+    monkeypatch.setattr(tasks, "open_scan", lambda scan, series: int(str(scan)))
     failures = [each.failure for each in innerear.run_batch(scans, tmp_path / "out")]
     assert len(failures) == 3 and all("ValueError" in failure and str(scans) not in failure for failure in failures)
 

@@ -32,7 +32,7 @@ def test_the_demo_flags_the_left_ear(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "Right ear: typical" in printed and "Left ear: atypical" in printed and "[100%]" in printed
     stored = json.loads((tmp_path / "result.json").read_text())
-    assert stored["format"] == 1 and list(stored["head"]["landmarks"]) == list(HEAD)
+    assert stored["format"] == 2 and list(stored["head"]["landmarks"]) == list(HEAD)
     assert all(stored["ears"]["left"]["scores"][name]["set_b"] > 0 for name in "DUC")
 
 

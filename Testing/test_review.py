@@ -1,4 +1,7 @@
+import json
+
 import pytest
+from cohorts import tiny_scan
 
 from innerear import InputError
 from innerear.catalogue.definitions import definition
@@ -44,3 +47,14 @@ def test_a_failed_save_leaves_the_earlier_case_whole(case, tmp_path, monkeypatch
     with pytest.raises(InputError, match="free space"):
         write_training_case(tmp_path, scan, reviews, Labels("p2", "CD", {"right": "unknown", "left": "unknown"}))
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_saving_a_case_again_keeps_what_a_user_added(tmp_path):
+    scan, reviews = tiny_scan("a"), {group: dict.fromkeys(names, Mark()) for group, names in GROUPS.items()}
+    write_training_case(tmp_path, scan, reviews, Labels("p1", "AB", {"right": "malformed", "left": "malformed"}))
+    file = tmp_path / "case.json"
+    added = {"split": "test", "note": "scanned twice", "malformations": {"right": "ip-i", "left": "ip-ii"}}
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | added))
+    write_training_case(tmp_path, scan, reviews, Labels("p1", "CD", {"right": "normal", "left": "malformed"}))
+    expected = added | {"labelled_by": "CD", "malformations": {"left": "ip-ii"}}
+    assert {key: json.loads(file.read_bytes())[key] for key in expected} == expected

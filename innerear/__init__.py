@@ -7,7 +7,8 @@ from .core.errors import InputError
 
 if TYPE_CHECKING:
     from .analysis import analyze, extract_rois
-    from .batch.run import Outcome, run_batch
+    from .batch.ledger import Outcome
+    from .batch.run import run_batch
     from .records.result import Ear, Head, Result
     from .storage.result_folder import load_result
 
@@ -19,7 +20,7 @@ _MODULES = {
     "analyze": ".analysis",
     "extract_rois": ".analysis",
     "run_batch": ".batch.run",
-    "Outcome": ".batch.run",
+    "Outcome": ".batch.ledger",
     "load_result": ".storage.result_folder",
     "Ear": ".records.result",
     "Head": ".records.result",

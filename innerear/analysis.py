@@ -1,33 +1,55 @@
 """`analyze`: from a user's files and options, through the pipeline, to a result folder."""
 
+import logging
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import cast
+
+import torch
 
 from .bundle.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
-from .catalogue.landmarks import HEAD, SIDES, Side
+from .catalogue.landmarks import HEAD, SIDES, NamedPoints, Side
 from .choice import best_of_series
-from .core.errors import InputError
+from .core.errors import InputError, explain_out_of_memory
 from .core.progress import Progress, no_progress, print_progress
 from .networks.devices import choose_device, on_cpu_if_full
 from .pipeline import Options, run_pipeline
 from .records.result import Result
-from .scan.read import Reader, Source, open_scan
+from .scan.read import Reader, Source, open_scan, read_scan
+from .scan.volume import Volume
+from .storage import result_folder
+from .storage.corrections import CORRECTED, SavedCorrections, not_applied, record_owners
+from .storage.locks import locked
 from .storage.markups import read_points
-from .storage.result_folder import check_free, write_result
+from .storage.scan_identity import scan_digest
+from .storage.stamps import Stamp, read_stamp
 
 PathLike = str | os.PathLike[str]
 
 
+@dataclass(frozen=True)
+class Analysis:
+    """A result, with what it takes to save it."""
+
+    result: Result
+    scan_digest: str
+    own_corrections: frozenset[str]  # the groups whose saved corrections were made on this scan
+
+
+@explain_out_of_memory()
 def analyze(
-    scan: Source,
+    scan: Source | list[Source],
     out: PathLike | None = None,
     *,
     side: Side | None = None,
     series: int | None = None,
     landmarks: PathLike | None = None,
     name_map: PathLike | None = None,
+    corrections: NamedPoints | None = None,
     model: PathLike | Bundle | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -41,40 +63,49 @@ def analyze(
 
     Args:
         scan: An image file, a DICOM folder, one file of a series, a SimpleITK image or a `Volume`.
+            Or a list of such series of one head, the most detailed first; a list of paths alone is one DICOM study.
         out: The result folder. Without it nothing is written.
         side: Limits the work to one ear.
         series: The DICOM series number; by default, for each ear the most detailed series that shows it well.
         landmarks: A `.mrk.json` or `.fcsv` file of head landmarks, used instead of searching for them.
         name_map: For landmarks under other names: "roi-paper", or a CSV file.
+        corrections: Head landmarks in LPS that replace the agents', by name; None for one that is not visible.
+            By default, those that were saved in `out` for this scan.
         model: A model bundle's folder, or a loaded bundle, whose device then counts; by default the shipped one.
         device: "auto", "cpu" or "cuda".
         seed: Sets where the agents start.
         label: Heads each page of the report.
         all_crops: Also crops the tight box and the 80 mm cube.
-        overwrite: Replaces a result in `out`. Corrected landmark files stay.
+        overwrite: Replaces a result in `out`. All other files stay.
         progress: Called at each stage; None for silence.
         score: False stops after the ROIs, as `extract_rois` does.
     """
-    report = progress or no_progress
+    report, folder = progress or no_progress, None if out is None else Path(out)
     check_options(side, seed)
-    if out is not None:
-        check_free(Path(out), overwrite)
-    given = None if landmarks is None else read_points(Path(landmarks), HEAD, name_map)
-    options = Options(seed, score, all_crops, given, label)
-    loaded = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED_BUNDLE))
-    chosen = loaded.head.device if isinstance(model, Bundle) else choose_device(device)
-
-    def examine(read: Reader, sides: Sequence[Side]) -> Result:
-        report("Reading the scan", 0.0)
-        volume = read()
-        return on_cpu_if_full(lambda device: run_pipeline(volume, loaded.on(device), sides, options, report), chosen)
-
-    result = best_of_series(open_scan(scan, series), (side,) if side else SIDES, examine)
-    if out is not None:
-        report("Writing the result", 0.95)
-        write_result(result, Path(out))
+    if unknown := sorted(set(corrections or ()) - set(HEAD)):
+        raise InputError(f"{unknown[0]!r} is not a head landmark. Use these names: {', '.join(HEAD)}.")
+    with ExitStack() as held:
+        saved = SavedCorrections()
+        if folder:
+            result_folder.check_free(folder, overwrite=True)
+            held.enter_context(locked(folder))
+            result_folder.check_replaceable(folder, result_folder.main_files(score))
+            result_folder.check_free(folder, overwrite)
+            saved = SavedCorrections.of_folder(folder)
+        if landmarks is not None or corrections is not None:
+            saved = SavedCorrections(saved.scans)
+        given = None if landmarks is None else read_points(Path(landmarks), HEAD, name_map)
+        options = Options(seed, score, all_crops, given, label, corrections=corrections or {})
+        bundle = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED_BUNDLE))
+        chosen = bundle.head.device if isinstance(model, Bundle) else choose_device(device)
+        analysis = run_analysis(_readers(scan, series), side, bundle, chosen, options, saved, report)
+        if folder:
+            report("Writing the result", 0.95)
+            if landmarks is not None and Path(landmarks).resolve() == (folder / CORRECTED["head"]).resolve():
+                analysis = replace(analysis, own_corrections=analysis.own_corrections | {"head"})
+            save_analysis(analysis, folder, saved, _kept_stamp(folder, analysis))
     report("Done", 1.0)
-    return result
+    return analysis.result
 
 
 extract_rois = partial(analyze, score=False)
@@ -86,3 +117,74 @@ def check_options(side: Side | None = None, seed: int = 0) -> None:
         raise InputError(f"Unknown side {side!r}. Use right or left.")
     if seed < 0:
         raise InputError(f"The seed is {seed}. Use 0 or more.")
+
+
+def run_analysis(
+    series: Sequence[Reader],
+    side: Side | None,
+    bundle: Bundle,
+    device: torch.device,
+    options: Options,
+    saved: SavedCorrections,
+    report: Progress,
+) -> Analysis:
+    """The part of `analyze` that touches no output, which a batch's workers run.
+
+    Args:
+        series: From `open_scan`. The first that can be read identifies the scan.
+        side: None for both ears.
+        bundle: The models.
+        device: Where they run.
+        options: The pipeline's.
+        saved: The output folder's corrections. The head's are used if they were made on this scan.
+        report: Called at each stage.
+    """
+    digest, own = "", frozenset[str]()
+
+    def identify(volume: Volume) -> None:
+        nonlocal digest, own, options
+        digest = scan_digest(volume)
+        own = frozenset(group for group, earlier in saved.scans.items() if earlier.matches(volume, digest))
+        if "head" in own and saved.head:
+            report("Using the corrected head landmarks", 0.2)
+            options = replace(options, corrections=saved.head)
+
+    def examine(read: Reader, sides: Sequence[Side]) -> Result:
+        report("Reading the scan", 0.0)
+        volume = read()
+        if not digest:
+            identify(volume)
+        return on_cpu_if_full(lambda each: run_pipeline(volume, bundle.on(each), sides, options, report), device)
+
+    result = best_of_series(series, (side,) if side else SIDES, examine)
+    return Analysis(result, digest, own)
+
+
+def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, stamp: Stamp | None) -> None:
+    """Writes the result, and warns of each file of corrections that it does not follow.
+
+    Args:
+        analysis: From `run_analysis`.
+        folder: The result folder.
+        saved: What `run_analysis` was given.
+        stamp: Marks the folder as a batch's case.
+    """
+    record_owners(folder, analysis.scan_digest, analysis.own_corrections)
+    result_folder.write_result(analysis.result, folder, analysis.scan_digest, stamp)
+    others = [not_applied(folder / CORRECTED[group]) for group in saved.scans if group not in analysis.own_corrections]
+    for warning in filter(None, [*others, saved.unreadable]):
+        logging.getLogger("innerear").warning(warning)
+
+
+def _readers(scan: Source | list[Source], series: int | None) -> list[Reader]:
+    if isinstance(scan, list) and not all(isinstance(each, str | os.PathLike) for each in scan):
+        return [partial(read_scan, each, series) for each in scan]
+    return open_scan(cast(Source, scan), series)
+
+
+def _kept_stamp(folder: Path, analysis: Analysis) -> Stamp | None:
+    """A batch's case stays that batch's if the scan is the same, but no longer counts as done."""
+    stamp = read_stamp(folder)
+    if stamp and (stamp.scan_digest == analysis.scan_digest or (analysis.own_corrections and not stamp.scan_digest)):
+        return replace(stamp, options="")
+    return None

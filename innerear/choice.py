@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .catalogue.landmarks import Side
-from .core.errors import DamagedError, InputError
+from .core.errors import DamagedError, InputError, is_out_of_memory
 from .records.result import Ear, Result
 from .scan.quality import METAL
 from .scan.read import Reader
@@ -13,7 +13,13 @@ from .scan.read import Reader
 def best_of_series(
     series: Sequence[Reader], sides: Sequence[Side], examine: Callable[[Reader, Sequence[Side]], Result]
 ) -> Result:
-    """Examines one series after another, until each ear is settled. Verdicts play no part in the choice."""
+    """Examines one series after another, until each ear is settled. Verdicts play no part in the choice.
+
+    Args:
+        series: A reader for each, the most detailed first.
+        sides: The ears that are wanted.
+        examine: Analyses some of the ears in one series.
+    """
     best: dict[Side, Result] = {}
     refusals = []
     for read in series:
@@ -21,9 +27,9 @@ def best_of_series(
             break
         try:
             result = examine(read, wanted)
-        except DamagedError:
-            raise
         except InputError as refusal:
+            if isinstance(refusal, DamagedError) or is_out_of_memory(refusal):
+                raise
             refusals.append(str(refusal))  # the error itself would keep the voxels alive
             continue
         for side, ear in result.ears.items():
@@ -41,4 +47,5 @@ def _is_settled(ear: Ear) -> bool:
 
 
 def _merit(ear: Ear) -> tuple[bool, bool]:
+    """A settled ear ranks above one that was only located, and that above one that was not found."""
     return _is_settled(ear), bool(ear.boxes)

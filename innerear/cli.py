@@ -10,7 +10,7 @@ from typing import Any
 
 from . import __version__
 from .catalogue.malformations import MALFORMATIONS, Malformation
-from .core.errors import InputError
+from .core.errors import InputError, explain_out_of_memory
 from .core.progress import print_progress
 from .core.startup import tune_process
 from .simulate import AGES, FIELDS, PROTOCOLS
@@ -27,7 +27,8 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not print every path
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return options.pop("command")(**options) or 0
+        with explain_out_of_memory():
+            return options.pop("command")(**options) or 0
     except InputError as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 2
@@ -51,7 +52,7 @@ def positive_number(text: str) -> int:
     return int(text)
 
 
-def _share(text: str) -> float:
+def _fraction(text: str) -> float:
     if not re.fullmatch(r"0?\.\d+|0|1(\.0*)?", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
     return float(text)
@@ -75,9 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     analyze = command("analyze", "locate and score both ears", command=_analyze)
     roi = command("roi", "locate and crop both ears, without scoring", command=_analyze, score=False)
     for single in (analyze, roi):
-        single.add_argument(
-            "scan", metavar="SCAN", help="NRRD, NIfTI or MetaImage; a DICOM folder, or one of its files"
-        )
+        single.add_argument("scan", metavar="SCAN", help="NRRD, NIfTI or MetaImage; a DICOM folder, file or zip")
         single.add_argument("--side", choices=["right", "left"], help="only this ear")
         single.add_argument("--series", type=int, metavar="N", help="DICOM series number; default: the best per ear")
         single.add_argument("--landmarks", metavar="FILE", help="head landmarks (.mrk.json, .fcsv) instead of a search")
@@ -88,7 +87,8 @@ def _parser() -> argparse.ArgumentParser:
     where = batch.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=positive_number, default=1, metavar="N", help="worker processes; default: 1")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
-    batch.add_argument("--roi-only", dest="score", action="store_false", help="stop after the ROIs")
+    batch.add_argument("--roi-only", dest="score", action="store_false", help="stop after the ROIs; verdicts stay")
+    batch.add_argument("--folder-names", action="store_true", help="name DICOM studies by folder instead of by code")
     batch.add_argument("--list", dest="only_list", action="store_true", help="only print each scan's case name")
 
     for scans in (analyze, roi, batch):
@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     simulate = command("simulate", "write simulated heads with their true landmarks", command=_simulate)
     simulate.add_argument("--count", type=whole_number, default=1, metavar="N", help="default: 1")
     simulate.add_argument("--malformation", choices=MALFORMATIONS, metavar="NAME", help="one of: %(choices)s")
-    simulate.add_argument("--severity", type=_share, metavar="0..1", help="default: any")
+    simulate.add_argument("--severity", type=_fraction, metavar="0..1", help="default: any")
     simulate.add_argument("--side", choices=["right", "left", "both"], default="both", help="of the malformation")
     simulate.add_argument("--age", choices=AGES, help="default: any")
     simulate.add_argument("--protocol", choices=PROTOCOLS, metavar="NAME", help="one of: %(choices)s")
@@ -127,7 +127,8 @@ def _batch(inputs: list[str], out: Path, only_list: bool, **options: Any) -> int
 
     if only_list:
         columns = ["case", "scan", "first_dicom_file"]
-        rows = ((case, str(scan.path), *scan.dicom[:1]) for case, scan in list_cases(inputs, out).items())
+        cases = list_cases(inputs, out, options["folder_names"])
+        rows = ((case, str(scan.path), *scan.dicom[:1]) for case, scan in cases.items())
         write_table(sys.stdout, columns, (dict(zip(columns, row, strict=False)) for row in rows))
         return 0
     outcomes = run_batch(inputs, out, **options)
@@ -153,9 +154,10 @@ def _simulate(out: Path, count: int, malformation: Malformation | None, side: st
 
 def _demo(out: Path, seed: int, overwrite: bool, device: str) -> None:
     from .simulate.cases import write_case
-    from .storage.result_folder import check_free
+    from .storage.result_folder import check_free, check_replaceable, main_files
 
     check_free(out, overwrite)
+    check_replaceable(out, main_files(scored=True))
     print_progress("Simulating a head with a normal right ear and no left cochlea", 0.0)
     write_case(out / "scan", seed, {"left": "cochlear_aplasia"}, overwrite=overwrite)
     _analyze(out / "scan" / "ct.nrrd", out, overwrite=overwrite, device=device)

@@ -1,21 +1,25 @@
-"""From a batch's inputs to its scans, each with a case name of its own."""
+"""From a batch's inputs to its scans."""
 
 import os
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, namedtuple
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
 from ..catalogue.landmarks import SIDES, Side
-from ..core.digests import digest
+from ..core.digests import digest, file_digest
 from ..core.errors import InputError
 from ..core.tables import read_table
-from ..scan.headers import DicomFrame, Study, claims_to_be_ct, read_frames
-from ..scan.series import files_under, frames_beside
-from ..storage.result_folder import OWN_FILES, SUMMARY
+from ..scan.archives import files_on_disc, is_archive, is_dicomdir, is_zip
+from ..scan.files import files_under
+from ..scan.headers import Study, claims_to_be_ct, read_frames
+from ..scan.images import source_files
+from ..scan.series import frames_beside
+from ..scan.studies import find_studies
+from ..storage.result_folder import own_files
 from .summary_table import TABLE
 
 SCAN_COLUMNS = ("scan", "path", "file", "folder")
@@ -26,11 +30,15 @@ _UNFIT_FOR_FOLDERS = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]|^[.\s]|[.\s
 
 
 @dataclass(frozen=True)
-class Scan:
+class CohortScan:
+    """One scan of a batch, before it is read."""
+
     path: Path  # the file or folder, for the user to find it by
-    labels: tuple[str, ...]  # what it could be called, the plainest first
-    dicom: tuple[str, ...] = ()  # its files, if it is DICOM
-    study: str = ""  # tells apart the scans that share a folder, at one time or in turn
+    labels: tuple[str, ...] = ()  # case names from its path, the shortest first
+    is_study: bool = False  # DICOM, whose folder or archive is often named after the patient
+    dicom: tuple[str, ...] = ()  # its files, if it is DICOM and not an archive
+    study: str = ""  # a digest of the patient, and of the study too where several share the path
+    study_uid: str = ""
     name: str | None = None  # from a list
     series: int | None = None
     side: Side | None = None
@@ -43,12 +51,51 @@ class Scan:
 
     @property
     def key(self) -> str:
-        """Tells this scan from all others, without showing where it lies."""
+        """Tells this scan from the batch's others, without showing where it lies. Stored cohorts depend on it."""
         return digest(str(self.path), self.study, self.series, self.side)
 
+    @property
+    def place(self) -> str:
+        return digest(str(self.path))
 
-def find_scans(inputs: Iterable[Path], out: Path) -> list[Scan]:
-    """An input that holds no scan counts as one, so that it fails with its reason and the rest go on."""
+    @property
+    def visit(self) -> str | None:
+        """Tells apart the anonymised studies that lie at one path in turn."""
+        return digest(self.study_uid) if self.study_uid else None
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return [*map(Path, self.dicom)] or list(source_files(self.path))
+
+    @cached_property
+    def size(self) -> int:
+        return sum(status.st_size for status in map(_status, self.files) if status)
+
+    @cached_property
+    def content(self) -> str:
+        """A digest of the files' bytes, whatever their names, and of the series and side that are asked for."""
+        return digest(sorted(file_digest(file) or "" for file in self.files), self.series, self.side)
+
+    def file_versions(self) -> str:
+        """A digest that changes whenever a file does, and that is quick because it reads none."""
+        statuses = map(_status, self.files)
+        return digest([each and (each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in statuses])
+
+
+def _status(file: Path) -> os.stat_result | None:
+    try:
+        return file.stat()
+    except OSError:
+        return None
+
+
+def find_scans(inputs: Iterable[Path], out: Path) -> list[CohortScan]:
+    """An input that holds no scan counts as one, so that it fails with its reason and the rest go on.
+
+    Args:
+        inputs: Image files, DICOM files and archives, folders of any of these, and CSV lists.
+        out: The absolute path of the output folder, which is not searched.
+    """
     scans = [
         scan
         for path in inputs
@@ -57,70 +104,75 @@ def find_scans(inputs: Iterable[Path], out: Path) -> list[Scan]:
     return list({(scan.key, scan.name): scan for scan in scans}.values())
 
 
-def _scans_at(given: Path, out: Path, whole_study: bool = False) -> list[Scan]:
+def _scans_at(given: Path, out: Path, whole_study: bool = False) -> list[CohortScan]:
     path = Path(os.path.abspath(given))  # noqa: PTH100 (a link keeps its own name)
+    if is_zip(path):
+        return [_zipped_scan(path)]
+    if is_dicomdir(path):
+        try:
+            return _scans_among(files_on_disc(path)) or [CohortScan(path)]
+        except InputError:  # its worker gives the reason
+            return [CohortScan(path)]
     if named := read_frames(path):
-        frames = frames_beside(named[0], whole_study)
-        files = list(dict.fromkeys(str(frame.path) for frame in frames))
-        return [_dicom_scan(Path(files[0]), files, named[0].study, is_shared=False)]
-    found = [file for file in files_under(path) if not _is_output(file, path, out)]
-    studies = _studies(frame for file in found for frame in read_frames(file)[:1])
+        files = list(dict.fromkeys(frame.path for frame in frames_beside(named[0], whole_study)))
+        return [_dicom_scan(files[0], files, named[0].study, is_shared=False)]
+    if not (scans := _scans_among([file for file in files_under(path) if not _is_output(file, path, out)])):
+        # Anything but an image file may be a DICOM study, under the patient's name.
+        return [replace(_image_scan(path), is_study=not _IMAGE.search(path.name))]
+    return scans
+
+
+def _scans_among(found: list[Path]) -> list[CohortScan]:
+    """`found` may also hold folders that cannot be listed."""
+    studies = find_studies(found)
     places = {study: Path(os.path.commonpath(files)) for study, files in studies.items()}
     sharing = Counter(places.values())
     scans = [_dicom_scan(place, studies[study], study, sharing[place] > 1) for study, place in places.items()]
     scans += [_image_scan(file) for file in found if _IMAGE.search(file.name)]
-    # A scan of which no file can be read must fail, not vanish. Its folder's name might be the patient's.
-    readable = {Path(file).parent for files in studies.values() for file in files}
+    scans += [_zipped_scan(file) for file in found if is_archive(file)]
+    # A scan of which no file can be read must fail, not vanish.
+    readable = {file.parent for files in studies.values() for file in files}
     damaged = {file.parent: file for file in found if file.parent not in readable and claims_to_be_ct(file)}
-    scans += [Scan(place, ()) for place in (*damaged.values(), *filter(Path.is_dir, found))]
-    return sorted(scans, key=lambda scan: scan.path) or [_image_scan(path)]
+    scans += [CohortScan(place) for place in (*damaged.values(), *filter(Path.is_dir, found))]
+    return sorted(scans, key=lambda scan: scan.path)
 
 
 def _is_output(file: Path, searched: Path, out: Path) -> bool:
     hidden = any(part.startswith(".") for part in file.relative_to(searched).parts)
-    in_result = f"{file.parent.name}/{file.name}" in OWN_FILES and (file.parents[1] / SUMMARY).exists()
-    return hidden or in_result or (file.is_relative_to(out) and not searched.is_relative_to(out))
+    in_result = file.parent.name in SIDES and _IMAGE.search(file.name) and _is_listed_by_result(file)
+    return bool(hidden or in_result or (file.is_relative_to(out) and not searched.is_relative_to(out)))
 
 
-def _studies(frames: Iterable[DicomFrame]) -> dict[Study, list[str]]:
-    """Each study's files. A series stays whole, even where an export has given each file a study of its own."""
-    files = defaultdict(list)
-    of_series: dict[tuple[str, ...], Study] = {}
-    for frame in frames:
-        series = frame.layout.series_uid, *frame.study.patient
-        study = replace(frame.study, uid=frame.study.uid or str(frame.path.parent))
-        files[of_series.setdefault(series, study)].append(str(frame.path))
-    return files
+def _is_listed_by_result(file: Path) -> bool:
+    return f"{file.parent.name}/{file.name}" in own_files(file.parents[1])
 
 
-def _image_scan(path: Path) -> Scan:
+def _image_scan(path: Path) -> CohortScan:
     stem = _IMAGE.sub("", path.name)
-    return Scan(path, _fit_labels(stem, f"{path.parent.name}_{stem}"))
+    return CohortScan(path, _as_folder_names(stem, f"{path.parent.name}_{stem}"))
 
 
-def _dicom_scan(path: Path, files: list[str], study: Study, is_shared: bool) -> Scan:
+def _zipped_scan(path: Path) -> CohortScan:
+    return CohortScan(path, _as_folder_names(path.stem, f"{path.parent.name}_{path.stem}"), is_study=True)
+
+
+# The keys in stored cohorts hold a digest of this record's text, so it must not change.
+_StudyKey = namedtuple("Study", "patient_id patient_name birth_date date uid")  # type: ignore[name-match]
+
+
+def _dicom_scan(path: Path, files: list[Path], study: Study, is_shared: bool) -> CohortScan:
     folder = path if path.is_dir() else path.parent
-    labels = [label for label in (folder.name, f"{folder.parent.name}_{folder.name}") if not _identifies(label, study)]
-    return Scan(path, _fit_labels(*labels), tuple(files), digest(study if is_shared else study.patient))
+    labels = _as_folder_names(folder.name, f"{folder.parent.name}_{folder.name}")
+    key = _StudyKey(*(getattr(study, name) for name in _StudyKey._fields))
+    return CohortScan(path, labels, True, tuple(map(str, files)), digest(key if is_shared else key[:2]), study.uid)
 
 
-def _identifies(label: str, study: Study) -> bool:
-    """Whether the label holds the patient's ID, year of birth, or any part of the name."""
-    clues = [_letters(clue) for clue in (study.patient_id, study.birth_date[:4], *re.split(r"\W", study.patient_name))]
-    return any(clue in _letters(label) for clue in clues if len(clue) > 1 or not clue.isascii())
-
-
-def _letters(text: str) -> str:
-    """Without case, accents, punctuation or leading zeros, which folder names drop."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold()))).lstrip("0")
-
-
-def _fit_labels(*labels: str) -> tuple[str, ...]:
+def _as_folder_names(*labels: str) -> tuple[str, ...]:
     fitted = (_UNFIT_FOR_FOLDERS.sub("_", label[:LONGEST_NAME]) for label in labels)
     return tuple(label for label in fitted if label and label.lower() != TABLE)
 
 
-def _listed(path: Path, out: Path) -> Iterator[Scan]:
+def _listed(path: Path, out: Path) -> Iterator[CohortScan]:
     """Paths in a list are relative to the list."""
     for line, row in read_table(path, SCAN_COLUMNS).items():
         source, name = (next(filter(None, map(row.get, columns)), None) for columns in (SCAN_COLUMNS, CASE_COLUMNS))
@@ -132,7 +184,7 @@ def _listed(path: Path, out: Path) -> Iterator[Scan]:
         place = f"{path}, line {line},"
         if not source:
             raise InputError(f"{place} names no scan. Give its path, or delete the row.")
-        if name and _fit_labels(name) != (name,):
+        if name and _as_folder_names(name) != (name,):
             raise InputError(f"{place} has the case {name!r}, which cannot name a folder. Use a short, plain name.")
         if series and not series.isdecimal():
             raise InputError(f"{place} has the series {series!r}. Give its number, or leave the cell empty.")
@@ -149,19 +201,4 @@ def _listed(path: Path, out: Path) -> Iterator[Scan]:
             )
 
 
-def name_cases(scans: list[Scan], owner_of: Callable[[str], str | None]) -> dict[str, Scan]:
-    """`owner_of` gives the key of the scan whose result has that name. A scan keeps its name from run to run."""
-    given = Counter(scan.name.casefold() for scan in scans if scan.name)
-    for scan in scans:
-        if scan.name and given[scan.name.casefold()] > 1:
-            raise InputError(f"Two scans have the case name {scan.name!r}. Give each its own.")
-    wanted = Counter(label.casefold() for scan in scans if not scan.name for label in scan.labels)
-
-    def name(scan: Scan) -> str:
-        coded = f"{scan.labels[0] if scan.labels else 'case'}_{scan.key[:8]}"
-        owners = {label: owner_of(label) for label in (*scan.labels, coded) if label.casefold() not in given}
-        own = [label for label, owner in owners.items() if owner == scan.key]
-        free = [label for label, owner in owners.items() if owner is None and wanted[label.casefold()] == 1]
-        return (*own, *free, coded)[0]
-
-    return {scan.name or name(scan): scan for scan in scans}
+Scan = CohortScan

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .digests import digest
+from .termination import unwind_on_sigterm
 
 UNFINISHED = ".unfinished"
 # What an unfinished folder holds: the new files, the files that they replace, and the list of both.
@@ -25,12 +26,13 @@ def atomic_write(folder: Path, names: Iterable[str]) -> Iterator[Path]:
     """
     # Not tempfile: on Windows its folders shut out all other users, and it retries for ever where it may not write.
     work = (folder if folder.exists() else folder.absolute().parent) / (_prefix(folder) + secrets.token_hex(4))
-    try:
-        (work / _NEW).mkdir(parents=True)
-        yield work / _NEW
-        _commit(work, folder, list(dict.fromkeys(names)))
-    finally:
-        _undo(work, folder)
+    with unwind_on_sigterm():
+        try:
+            (work / _NEW).mkdir(parents=True)
+            yield work / _NEW
+            _commit(work, folder, list(dict.fromkeys(names)))
+        finally:
+            _undo(work, folder)
 
 
 def recover(folder: Path) -> None:

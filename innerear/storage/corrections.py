@@ -1,22 +1,33 @@
-"""The landmarks that a person has corrected, as files beside a result."""
+"""The landmarks that a person has corrected, as files beside a result.
+
+They belong to the scan of that result. When another scan's result takes its place they stay, and
+`corrected_scans.json` then records whose they are.
+"""
 
 import json
-from collections.abc import Mapping
+import logging
+import math
+import statistics
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..catalogue.landmarks import SIDES, to_named
+from ..catalogue.landmarks import NamedPoints, to_named
 from ..core.atomic import atomic_write
-from ..core.codec import encode
+from ..core.codec import decode, encode
+from ..core.digests import file_digest
 from ..core.errors import InputError
-from ..records.review import GROUPS, Mark, Review, from_plain, positions
+from ..records.review import GROUPS, Mark, Review, corrections, from_plain, positions
 from .markups import read_points, write_points
+from .result_folder import CORRECTED, load_result, read_summary, result_place, states_file
+from .scan_identity import ScanIdentity
+from .stamps import read_stamp
 
-CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
-
-
-def states_file(corrected: Path) -> Path:
-    """A markups file cannot say which of its points were confirmed, so this file lies beside it."""
-    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
+OWNERS = "corrected_scans.json"  # {the digest of a markups file: that of its scan}
+# In place of a scan's digest: for files that no result lay beside, and for those of a result of format 1.
+_UNKNOWN_SCAN, _ANOTHER_SCAN = "unknown", "another"
+SAME_HEAD = 2.0  # mm; two searches of one scan end closer together than this
 
 
 def read_corrections(folder: Path, group: str, uncorrected: Review | None = None) -> Review | None:
@@ -31,6 +42,15 @@ def read_corrections(folder: Path, group: str, uncorrected: Review | None = None
     file = folder / CORRECTED[group]
     if not file.exists():
         return None
+    owner = _read_owners(folder).get(file_digest(file), _UNKNOWN_SCAN)
+    if owner not in (_UNKNOWN_SCAN, _result_scan(folder, images=False).digest):
+        logging.getLogger("innerear").warning(not_applied(file))
+        return None
+    return read_review(file, group, uncorrected)
+
+
+def read_review(file: Path, group: str, uncorrected: Review | None = None) -> Review:
+    """Like `read_corrections`, for one markups file, whichever scan it is of."""
     review = uncorrected or dict.fromkeys(GROUPS[group], Mark())
     if (states := states_file(file)).exists():
         try:
@@ -51,13 +71,103 @@ def write_corrections(folder: Path, reviews: Mapping[str, Review]) -> list[Path]
     """
     files = {group: Path(CORRECTED[group]) for group in reviews}
     names = [str(each) for file in files.values() for each in (states_file(file), file)]
+    with _writing(folder), atomic_write(folder, names) as draft:
+        for group, file in files.items():
+            (draft / file).parent.mkdir(exist_ok=True)
+            write_points(draft / file, positions(reviews[group]))
+            states = json.dumps(encode(reviews[group]), indent=1)
+            states_file(draft / file).write_text(states + "\n", encoding="utf-8")
+    return [folder / file for file in files.values()]
+
+
+def not_applied(file: Path) -> str:
+    return f"{file} is not known to be of this scan, so it is kept but not used. If it fits, pass it as --landmarks."
+
+
+@dataclass(frozen=True)
+class SavedCorrections:
+    """What an analysis needs to know of the corrections in its output folder."""
+
+    scans: dict[str, ScanIdentity] = field(default_factory=dict)  # that each group was corrected on
+    head: NamedPoints = field(default_factory=dict)  # the reviewed points; only these change an analysis
+    unreadable: str | None = None  # why the head's could not be read
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> "SavedCorrections":
+        if "head" not in (scans := _corrected_scans(folder)):
+            return cls(scans)
+        try:
+            return cls(scans, corrections(read_review(folder / CORRECTED["head"], "head")))
+        except InputError as error:
+            return cls(scans, unreadable=f"The corrected head landmarks are kept but not used. {error}")
+
+
+def _corrected_scans(folder: Path) -> dict[str, ScanIdentity]:
+    """For each group that has corrections in the folder, the scan that they were made on."""
+    if not (files := {group: folder / name for group, name in CORRECTED.items() if (folder / name).exists()}):
+        return {}
+    owners, current = _read_owners(folder), _result_scan(folder, images=True)
+    if current.digest is None and _predate_the_result(folder):
+        current = ScanIdentity()
+    recorded = {group: owners.get(file_digest(file), current.digest) for group, file in files.items()}
+    return {group: current if owner == current.digest else ScanIdentity(owner) for group, owner in recorded.items()}
+
+
+def _predate_the_result(folder: Path) -> bool:
+    """0.1.0 left corrections beside another scan's result without a record. Their points then lie elsewhere."""
     try:
-        with atomic_write(folder, names) as draft:
-            for group, file in files.items():
-                (draft / file).parent.mkdir(exist_ok=True)
-                write_points(draft / file, positions(reviews[group]))
-                states = json.dumps(encode(reviews[group]), indent=1)
-                states_file(draft / file).write_text(states + "\n", encoding="utf-8")
+        points = read_summary(result_place(folder))[0].head_landmarks
+        review = read_review(folder / CORRECTED["head"], "head")
+    except InputError:
+        return False
+    offsets = [
+        min(math.dist(point, each) for each in (mark.prediction, mark.position) if each)
+        for name, mark in review.items()
+        if (point := points.get(name)) and mark.prediction
+    ]
+    return bool(offsets) and statistics.median(offsets) > SAME_HEAD
+
+
+def record_owners(folder: Path, new_scan: str, matching: Collection[str]) -> None:
+    """Notes which corrections are of other scans. Call it before the folder's result is replaced.
+
+    Args:
+        folder: A result folder.
+        new_scan: The digest of the scan whose result is about to be written.
+        matching: The groups whose corrections were found to be of that scan.
+    """
+    earlier = _read_owners(folder)
+    owners = {
+        file_digest(folder / CORRECTED[group]): new_scan if group in matching else scan.digest or _ANOTHER_SCAN
+        for group, scan in _corrected_scans(folder).items()
+    }
+    if owners == earlier or not (earlier or set(owners.values()) - {new_scan}):
+        return
+    with _writing(folder), atomic_write(folder, [OWNERS]) as draft:
+        (draft / OWNERS).write_text(json.dumps({"format": 2, "scans": owners}, indent=1) + "\n", encoding="utf-8")
+
+
+def _read_owners(folder: Path) -> dict[str | None, str]:
+    if not (folder / OWNERS).exists():
+        return {}
+    try:
+        return decode(dict[str, str], json.loads((folder / OWNERS).read_bytes())["scans"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"Cannot read {folder / OWNERS}. Restore it, or move it away with the corrections.") from error
+
+
+def _result_scan(folder: Path, images: bool) -> ScanIdentity:
+    source = result_place(folder)
+    try:
+        return ScanIdentity.of_result(load_result(source, images), read_summary(source)[1].scan_digest)
+    except InputError:
+        stamp = read_stamp(folder)
+        return ScanIdentity((stamp and stamp.scan_digest) or _UNKNOWN_SCAN)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
-    return [folder / file for file in files.values()]

@@ -1,40 +1,49 @@
-"""Writes and reads a result folder."""
+"""Writes and reads a result folder. Only the files that a result lists are ever replaced or removed."""
 
-import json
 import os
+import re
 import shutil
-import tempfile
-from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 import SimpleITK as sitk
 
 from ..catalogue.landmarks import SIDES
-from ..core.atomic import UNFINISHED
-from ..core.codec import decode
-from ..core.errors import InputError
+from ..core.atomic import atomic_write
+from ..core.errors import InputError, explain_out_of_memory
 from ..export.report import report_html
-from ..records.result import Box, Ear, Head, Result, ScanGeometry
-from ..scan.images import write_image
+from ..records.result import Result
+from ..scan.images import load_image, write_image
 from .markups import write_boxes, write_points
+from .result_json import Contents, from_text, is_cut_short, to_text
+from .stamps import STAMP, Stamp, read_stamp, write_stamp
 
-FORMAT = 1
 SUMMARY = "result.json"
 REPORT = "report.html"
-SETS = "landmark_sets.mrk.json"
+HEAD_POINTS = "head.mrk.json"
+SET_POINTS = "landmark_sets.mrk.json"
 CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
-STAMP = "batch.json"
-IMAGES = ("roi", "roi_tight", "roi_large", "heatmap", "labyrinth.seg")
-_EAR_FILES = ("roi.mrk.json", "landmarks.mrk.json", *(f"{name}.nrrd" for name in IMAGES))
-# Nothing else in the folder is ever touched, so corrections survive. The summary comes last: it marks a whole result.
-OWN_FILES = ("head.mrk.json", SETS, REPORT, *(f"{side}/{name}" for side in SIDES for name in _EAR_FILES), SUMMARY)
+OUTDATED = "outdated"  # the subfolder for a result whose scan has since failed in a batch
+_INSIDE_FOLDER = re.compile(r"(\w+/)*\w[\w.-]*")
 
 
-def check_free(folder: Path, overwrite: bool, files: Sequence[str] = OWN_FILES) -> None:
-    """Refuses, before any work is done, a folder that the files could not go to."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+def states_file(corrected: Path) -> Path:
+    """A markups file cannot say which of its points were confirmed, so this file lies beside it."""
+    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
+
+
+def check_free(folder: Path, overwrite: bool, files: Sequence[str] = (SUMMARY,)) -> None:
+    """Refuses, before any work is done, a folder that the files could not go to.
+
+    Args:
+        folder: It need not exist yet.
+        overwrite: Whether the files may be there already.
+        files: Their names, relative to the folder.
+    """
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another.")
     taken = [name for name in files if (folder / name).exists()]
@@ -42,118 +51,166 @@ def check_free(folder: Path, overwrite: bool, files: Sequence[str] = OWN_FILES) 
         raise InputError(f"{folder} already holds {taken[-1]}. Choose another folder, or pass --overwrite.")
 
 
-def write_result(result: Result, folder: Path, stamp: dict[str, str] | None = None) -> None:
-    """A new folder appears whole, and an earlier result stays whole until the new one is all on disk."""
+def check_replaceable(folder: Path, names: Iterable[str]) -> None:
+    """Refuses a folder in which one of these files is a user's own, and not part of a result."""
+    own = own_files(folder)
+    for name in names:
+        if name not in own and os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder} holds a {name} that is not part of a result. Move it, or choose another folder."
+            )
+
+
+def main_files(scored: bool) -> list[str]:
+    """The files that can be named before an analysis, unlike those of each ear."""
+    return [HEAD_POINTS, REPORT, SUMMARY] if scored else [HEAD_POINTS, SUMMARY]
+
+
+def result_place(folder: Path) -> Path:
+    """The folder itself, or the subfolder to which a batch has moved its result."""
+    is_set_aside = not (folder / SUMMARY).exists() and (folder / OUTDATED / SUMMARY).exists()
+    return folder / OUTDATED if is_set_aside else folder
+
+
+def own_files(folder: Path) -> list[str]:
+    """The names of the files of the folder's result, with `result.json` last. Some may have been deleted."""
+    stamp = read_stamp(folder)
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=folder if folder.exists() else folder.parent) as name:
-            finished = Path(name) / "result"  # unlike the temporary folder, it gets the usual permissions
-            finished.mkdir()
-            _write_files(result, finished)
-            if stamp:
-                (finished / STAMP).write_text(json.dumps(stamp) + "\n", encoding="utf-8")
-            if folder.exists():
-                _move_into_place(finished, folder)
-            else:
-                finished.rename(folder)
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"Cannot write the result to {folder}. Check the free space and permissions.") from error
+        listed = [*read_summary(folder)[1].files, SUMMARY]
+    except InputError:
+        is_ours = (folder / SUMMARY).is_file() and is_cut_short((folder / SUMMARY).read_text("ascii", "replace"))
+        listed = [*stamp.written, SUMMARY] if stamp and stamp.written else [SUMMARY] if is_ours else []
+    return [*([STAMP] if stamp else []), *filter(_INSIDE_FOLDER.fullmatch, listed)]
 
 
-def states_file(corrected: Path) -> Path:
-    """A markups file cannot say which of its points were confirmed, so the panel saves this beside it."""
-    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
+def write_result(result: Result, folder: Path, scan_digest: str | None = None, stamp: Stamp | None = None) -> None:
+    """Replaces the folder's result, if it has one. If that fails, the earlier result stays whole.
+
+    Args:
+        result: With its images.
+        folder: It is made if need be.
+        scan_digest: From `scan_identity.scan_digest`.
+        stamp: A batch's. Without one, the folder no longer belongs to a batch.
+    """
+    writers = dict(_writers(result))
+    contents = Contents(list(writers), _segments(result), scan_digest)
+    names = [*writers, *([STAMP] if stamp else []), SUMMARY]
+    check_replaceable(folder, names)
+    dropped = [name for name in own_files(folder) if name not in names]
+    with _writing(folder), atomic_write(folder, [*dropped, *names]) as draft:
+        for name, write in writers.items():
+            (draft / name).parent.mkdir(exist_ok=True)
+            write(draft / name)
+        if stamp:
+            write_stamp(draft, replace(stamp, scan_digest=scan_digest, written=contents.files))
+        (draft / SUMMARY).write_text(to_text(result, contents), encoding="utf-8")
 
 
-def read_stamp(folder: Path) -> dict[str, str]:
-    """Empty unless a batch wrote the folder."""
-    try:
-        return dict(json.loads((folder / STAMP).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+def move_result(source: Path, target: Path) -> None:
+    """Moves a result in place of any other. A batch's stamp stays where it is."""
+    names, dropped = ([name for name in own_files(folder) if name != STAMP] for folder in (source, target))
+    if not (present := [name for name in names if (source / name).is_file()]):
+        return
+    check_replaceable(target, present)
+    with _writing(target), atomic_write(target, [*(name for name in dropped if name not in names), *names]) as draft:
+        for name in present:
+            (draft / name).parent.mkdir(exist_ok=True)
+            shutil.copy2(source / name, draft / name)
+    remove_result(source)
 
 
 def remove_result(folder: Path) -> None:
-    for name in reversed(OWN_FILES):
-        (folder / name).unlink(missing_ok=True)
+    """With the folders that this leaves empty. A batch's stamp stays."""
+    if not (names := [name for name in own_files(folder) if name != STAMP]):
+        return
+    with _writing(folder), atomic_write(folder, names):
+        pass
+    for emptied in sorted({folder, *((folder / name).parent for name in names)}, reverse=True):
+        if emptied.is_dir() and not any(emptied.iterdir()):
+            emptied.rmdir()
 
 
-def clear_unfinished(batch: Path) -> None:
-    """Removes what a killed batch left."""
-    for leftover in [*batch.glob(f"{UNFINISHED}*"), *batch.glob(f"*/{UNFINISHED}*")]:
-        shutil.rmtree(leftover, ignore_errors=True)
-
-
-def _write_files(result: Result, folder: Path) -> None:
-    if result.head:
-        write_points(folder / "head.mrk.json", result.head.landmarks)
-    if result.landmark_sets:
-        write_points(folder / SETS, {name: p for each in result.landmark_sets.values() for name, p in each.items()})
-    for side, ear in result.ears.items():
-        (folder / side).mkdir()
-        if ear.boxes:
-            write_boxes(folder / side / "roi.mrk.json", ear.boxes)
-        if ear.landmarks:
-            write_points(folder / side / "landmarks.mrk.json", ear.landmarks)
-        for name, image in ear.images.items():
-            path = folder / side / f"{name}.nrrd"
-            write_image(path, image)
-            sitk.ReadImage(str(path))  # ITK says nothing if the disk fills up during a file's last bytes
-    if any(ear.status != "located" for ear in result.ears.values()):
-        (folder / REPORT).write_text(report_html(result), encoding="utf-8")
-    text = json.dumps({"format": FORMAT, **_plain(result)}, indent=1, default=_plain, allow_nan=False)
-    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
-
-
-def _move_into_place(finished: Path, folder: Path) -> None:
-    remove_result(folder)
-    for name in (STAMP, *OWN_FILES):
-        if (finished / name).exists():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (finished / name).replace(folder / name)
-
-
-def _plain(record: Any) -> dict[str, Any]:
-    """Without the fields that hold arrays, which are also those that results are not compared by."""
-    if not is_dataclass(record):
-        raise TypeError(f"{type(record)} does not belong in {SUMMARY}")
-    return {field.name: getattr(record, field.name) for field in fields(record) if field.compare}
-
-
-def load_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
-    """Reads a result folder, or the one that holds the given `result.json`."""
-    folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
     try:
-        stored = json.loads((folder / SUMMARY).read_bytes())
-        if (version := stored.pop("format")) != FORMAT:
-            raise InputError(f"The result in {folder} has format {version}. Upgrade InnerEar to open it.")
-        head = stored["head"] and Head(**stored["head"] | {"landmarks": _tuples(stored["head"]["landmarks"])})
-        ears = {side: _load_ear(ear, folder / side, IMAGES if images else ()) for side, ear in stored["ears"].items()}
-        sets = {name: _tuples(points) for name, points in stored["landmark_sets"].items()}
-        scan = ScanGeometry(**_tuples(stored["scan"]))
-        return Result(**stored | {"head": head, "ears": ears, "scan": scan, "landmark_sets": sets})
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(f"{folder} holds no readable result. Give a folder that InnerEar wrote.") from error
+        yield
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot write the result to {folder}. Check the free space and permissions, and close its files."
+        ) from error
 
 
-def _load_ear(stored: dict[str, Any], folder: Path, images: Sequence[str]) -> Ear:
-    paths = {name: folder / f"{name}.nrrd" for name in images}
-    typed: dict[str, Any] = {
-        "head_landmarks": _tuples(stored["head_landmarks"]),
-        "landmarks": _tuples(stored["landmarks"]),
-        "boxes": {name: Box(**_tuples(box)) for name, box in stored["boxes"].items()},
-        "images": {name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},
+def _writers(result: Result) -> Iterator[tuple[str, Callable[[Path], object]]]:
+    """Each file's name, with the function that writes it."""
+    if result.head:
+        yield HEAD_POINTS, partial(write_points, points=result.head.landmarks)
+    if result.landmark_sets:
+        points = {name: point for each in result.landmark_sets.values() for name, point in each.items()}
+        yield SET_POINTS, partial(write_points, points=points)
+    if any(ear.status != "located" for ear in result.ears.values()):
+        yield REPORT, lambda path: path.write_text(report_html(result), encoding="utf-8")
+    for side, ear in result.ears.items():
+        if ear.boxes:
+            yield f"{side}/roi.mrk.json", partial(write_boxes, boxes=ear.boxes)
+        if ear.landmarks:
+            yield f"{side}/landmarks.mrk.json", partial(write_points, points=ear.landmarks)
+        for name, image in ear.images.items():
+            yield f"{side}/{name}.nrrd", partial(_write_whole_image, image=image)
+
+
+def _write_whole_image(path: Path, image: sitk.Image) -> None:
+    write_image(path, image)
+    load_image(path)  # ITK says nothing if the disk fills up during a file's last bytes
+
+
+def _segments(result: Result) -> dict[str, dict[str, int]]:
+    return {
+        f"{side}/{name}.nrrd": {
+            image.GetMetaData(key): int(image.GetMetaData(key.replace("_ID", "_LabelValue")))
+            for key in image.GetMetaDataKeys()
+            if re.fullmatch(r"Segment\d+_ID", key)
+        }
+        for side, ear in result.ears.items()
+        for name, image in ear.images.items()
+        if name.endswith(".seg")
     }
-    return Ear(**stored | typed)
 
 
-def _tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+@explain_out_of_memory()
+def load_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
+    """Reads a result of any format up to this release's.
+
+    Args:
+        folder: A result folder, or its `result.json`.
+        images: False leaves each ear's `images` empty, which is much quicker.
+    """
+    folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
+    result, contents = read_summary(folder)
+    for file in map(PurePosixPath, contents.files if images else ()):
+        for side, ear in result.ears.items():
+            if file.match(f"{side}/*.nrrd") and (folder / file).exists():
+                with _reading(folder):
+                    ear.images[file.stem] = load_image(folder / file)
+    return result
+
+
+def read_summary(folder: Path) -> tuple[Result, Contents]:
+    """What the folder's `result.json` holds."""
+    with _reading(folder):
+        return from_text((folder / SUMMARY).read_text(encoding="utf-8-sig"))
 
 
 def parse_result(text: str) -> Result:
     """The result, without images, that the text of a `result.json` describes."""
     try:
-        return decode(Result, json.loads(text))
+        return from_text(text)[0]
     except ValueError as error:
         raise InputError("The stored result is damaged. Analyse the scan again.") from error
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder} holds no readable result. Give a folder that InnerEar wrote.") from error

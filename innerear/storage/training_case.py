@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from ..catalogue.landmarks import SIDES, Side
 from ..core.atomic import atomic_write
+from ..core.codec import decode, encode
 from ..core.errors import InputError
+from ..core.tables import read_text
 from ..records.review import GROUPS, Review, positions
 from ..scan.images import write_scan
 from ..scan.volume import Volume
@@ -17,7 +19,7 @@ from .markups import write_points
 EarLabel = Literal["unknown", "normal", "malformed"]
 EAR_LABELS: tuple[EarLabel, ...] = get_args(EarLabel)
 DESCRIPTION = "case.json"
-FILES = ("ct.nrrd", *(f"{group}.mrk.json" for group in GROUPS), DESCRIPTION)
+FILES = ("ct.nrrd", *(f"{group}.mrk.json" for group in GROUPS), DESCRIPTION)  # the last marks a whole case
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,21 @@ def is_case(folder: Path) -> bool:
 
 
 def write_training_case(folder: Path, scan: Volume, reviews: Mapping[str, Review], labels: Labels) -> None:
-    """Replaces a case in the folder once the new one is all on disk. The description comes last: it marks it whole."""
-    description = {
-        **asdict(labels),
-        "malformations": {},
-        "points": {group: {name: mark.state for name, mark in reviews[group].items()} for group in GROUPS},
+    """Replaces the case in the folder, if it has one. What a user has added to its description stays.
+
+    Args:
+        folder: The case's own.
+        scan: Saved as `ct.nrrd`.
+        reviews: The landmarks of each group: "head", "right" and "left".
+        labels: Who the patient is, and what the annotator found.
+    """
+    earlier = _read_description(folder)
+    malformations = earlier.get("malformations") or {}
+    states = {group: {name: mark.state for name, mark in reviews[group].items()} for group in GROUPS}
+    description = earlier | {
+        **encode(labels),
+        "malformations": {side: name for side, name in malformations.items() if labels.ears.get(side) == "malformed"},
+        "points": (earlier.get("points") or {}) | states,
     }
     try:
         with atomic_write(folder, FILES) as draft:
@@ -50,6 +62,17 @@ def write_training_case(folder: Path, scan: Volume, reviews: Mapping[str, Review
             for group in GROUPS:
                 write_points(draft / f"{group}.mrk.json", positions(reviews[group]))
             (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
-            (folder / DESCRIPTION).unlink(missing_ok=True)
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot write the case to {folder}. Check the free space and permissions.") from error
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    if not is_case(folder):
+        return {}
+    try:
+        description = decode(dict[str, Any], json.loads(read_text(folder / DESCRIPTION)))
+        for key in ("malformations", "points"):
+            decode(dict[str, Any] | None, description.get(key))
+    except ValueError as error:
+        raise InputError(f"{folder / DESCRIPTION} cannot be read: {error}. Mend it, or delete it.") from error
+    return description
