@@ -1,4 +1,7 @@
-"""Procedural heads: anatomy first, then a scanner that images it."""
+"""Procedural heads: anatomy first, then a scanner that images it.
+
+A `draw_*` function takes one random sample, as in "draw from a distribution". Its `rng` is the only source of chance.
+"""
 
 from typing import Literal, get_args
 

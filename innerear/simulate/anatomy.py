@@ -12,54 +12,54 @@ from .shapes import Coordinates, Solid, Warp
 
 
 @dataclass(frozen=True)
-class Waves:
-    """A smooth random field."""
+class SmoothNoise:
+    """A smooth random field: a sum of plane waves in random directions."""
 
-    size: float  # of its bumps, in mm
+    size: float  # the width of one bump, in mm
     seed: int
-    deviation: float = 1.0
+    deviation: float = 1.0  # standard deviation of the values
 
     def values(self, at: Coordinates) -> np.ndarray:
         waves, rng = 32, np.random.default_rng(self.seed)
         frequencies = unit(rng.normal(size=(waves, 3))).T * rng.uniform(0.4, 1.3, waves) * np.pi / self.size
         x, y, z = (np.exp(1j * axis[..., None] * f) for axis, f in zip(at, frequencies, strict=True))
         rows = (y * z * np.exp(2j * np.pi * rng.random(waves)) * self.deviation * (2 / waves) ** 0.5)[:, :, 0]
-        # The real part of rows @ x, without the imaginary half of the work.
+        # Only the real part of this complex product is needed, which one real product gives in half the time.
         return rows.astype(np.complex64).view(np.float32) @ x[0, 0].conj().astype(np.complex64).view(np.float32).T
 
 
-def draw_waves(rng: np.random.Generator, size: float, deviation: float = 1.0) -> Waves:
-    return Waves(size, int(rng.integers(2**31)), deviation)
+def draw_noise(rng: np.random.Generator, size: float, deviation: float = 1.0) -> SmoothNoise:
+    return SmoothNoise(size, int(rng.integers(2**31)), deviation)
 
 
 @dataclass(frozen=True)
-class Foam:
-    """Cells within walls: air cells, or marrow among trabeculae. Walls lie where the waves are near zero."""
+class PorousBone:
+    """Air cells, or marrow among trabeculae. The bony walls lie where the pattern is near zero."""
 
     cell: float  # HU
     wall: float  # HU
-    thickness: float  # of the walls: 0 is none, 2 is nearly solid
-    waves: Waves
+    thickness: float  # 0 gives no walls, and 2 nearly solid bone
+    pattern: SmoothNoise
 
     def values(self, at: Coordinates) -> np.ndarray:
-        walls = (0.5 + 2.5 * (float(self.thickness) - np.abs(self.waves.values(at)))).clip(0, 1)
+        walls = (0.5 + 2.5 * (float(self.thickness) - np.abs(self.pattern.values(at)))).clip(0, 1)
         return float(self.cell) + float(self.wall - self.cell) * walls
 
 
-# A tissue (HU, or a foam), and how many mm beyond the solids' surface it reaches; negative is inside.
-Coat = tuple[float | Foam, float]
+# A tissue (in HU, or porous bone), and its surface's offset from the solids' in mm; negative is inwards.
+Shell = tuple[float | PorousBone, float]
 
 
 @dataclass(frozen=True)
 class TissueLayer:
-    """The union of some solids, painted with coats from the outermost inwards."""
+    """The union of some solids, painted with shells from the outermost inwards."""
 
     solids: Sequence[Solid]
-    coats: Sequence[Coat]
-    roughness: Waves | None = None  # moves the surface, in mm
-    softness: float = 0.0  # mm over which a coat fades into what lies beneath
-    inside: Sequence[Solid] = ()  # if any, nothing is painted beyond them
-    structure: Structure | None = None  # what the layer is in a label map; None leaves that as it is
+    shells: Sequence[Shell]
+    roughness: SmoothNoise | None = None  # displaces the surface, in mm
+    softness: float = 0.0  # mm over which a shell fades into what lies beneath
+    inside: Sequence[Solid] = ()  # clips the layer to these solids, if there are any
+    structure: Structure | None = None  # the layer's label in a label map; None leaves the labels unchanged
 
     def warped(self, warp: Warp) -> "TissueLayer":
         solids, inside = ([solid.warped(warp) for solid in group] for group in (self.solids, self.inside))
@@ -68,6 +68,8 @@ class TissueLayer:
 
 @dataclass(frozen=True)
 class Anatomy:
+    """Tissue layers, of which later ones cover earlier ones, and the true landmarks in LPS millimetres."""
+
     layers: Sequence[TissueLayer]
     landmarks: dict[str, np.ndarray]  # a structure that is absent has no entry
 
@@ -81,30 +83,38 @@ class Anatomy:
         )
 
     def points(self, names: Iterable[str]) -> np.ndarray:
+        """The named landmarks' positions, with NaN for those that are absent."""
         return np.array([self.landmarks.get(name, np.full(3, np.nan)) for name in names])
 
     def paint(self, origin: np.ndarray, spacing: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """HU on a grid along the patient's axes, indexed [z, y, x], with edges one voxel soft."""
+        """HU on a grid along the patient's axes, indexed [z, y, x]. Edges are blurred over one voxel.
+
+        Args:
+            origin: The first voxel's centre, in LPS millimetres.
+            spacing: Millimetres between voxels along x, y and z.
+            size: The number of voxels along x, y and z.
+        """
         voxels, grid = np.full(size[::-1], AIR, dtype=np.float32), coordinates(origin, spacing, size)
         for layer in self.layers:
             edge = max(float(spacing.mean()), float(layer.softness))
             block, at, distance = _distance_to(layer, voxels, grid, edge)
-            for tissue, reach in layer.coats if block.size else ():
+            for tissue, reach in layer.shells if block.size else ():
                 cover = (0.5 + (float(reach) - distance) / edge).clip(0, 1)
-                block += ((tissue.values(at) if isinstance(tissue, Foam) else float(tissue)) - block) * cover
+                block += ((tissue.values(at) if isinstance(tissue, PorousBone) else float(tissue)) - block) * cover
         return voxels
 
     def label(self, origin: np.ndarray, spacing: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """The `Structure` at each voxel of such a grid."""
+        """The `Structure` at each voxel. The arguments are those of `paint`."""
         labels, grid = np.zeros(size[::-1], dtype=np.uint8), coordinates(origin, spacing, size)
         for layer in self.layers:
             if layer.structure is not None:
                 block, _, distance = _distance_to(layer, labels, grid, float(spacing.mean()))
-                block[distance < layer.coats[-1][1]] = layer.structure
+                block[distance < layer.shells[-1][1]] = layer.structure
         return labels
 
 
 def coordinates(origin: np.ndarray, spacing: np.ndarray, size: np.ndarray) -> Coordinates:
+    """The voxel centres' x, y and z, shaped to broadcast against each other."""
     return tuple(
         (origin[axis] + spacing[axis] * np.arange(size[axis])).astype(np.float32).reshape(shape)
         for axis, shape in enumerate([(1, 1, -1), (1, -1, 1), (-1, 1, 1)])
@@ -115,7 +125,7 @@ def _distance_to(
     layer: TissueLayer, voxels: np.ndarray, at: Coordinates, edge: float
 ) -> tuple[np.ndarray, Coordinates, np.ndarray]:
     """A view of the voxels that the layer can reach, their coordinates, and their distance from its surface."""
-    reach, bumps = layer.coats[0][1], 2 * layer.roughness.deviation if layer.roughness else 0
+    reach, bumps = layer.shells[0][1], 2 * layer.roughness.deviation if layer.roughness else 0
     margin = max(reach, 0) + edge + bumps
     voxels, at = _within(voxels, at, layer.solids, margin)
     distance = _union(layer.solids, voxels.shape, at, margin)

@@ -16,12 +16,12 @@ from .shapes import Hull, Solid, Tube, ellipsoid, spline, tube
 COCHLEAR_BASE = np.array([1.4, 2.85, 0.0])
 ROUND_WINDOW = np.array([(-2.7, 4.8, -2.9), (-1.9, 6.1, -2.6)])  # its front and back edge
 
-# The modiolar axis runs from MODIOLUS towards the apex. Turning starts laterally and goes on downwards.
+# The modiolar axis runs from MODIOLUS towards the apex. Angles around it run from lateral towards inferior.
 MODIOLUS = np.array([1.6, 2.05, -0.05])
 AXIS = unit([-0.42, -0.9, -0.05])
 LATERAL = unit(np.cross(AXIS, [0, 0, 1]))
 DOWN = np.cross(AXIS, LATERAL)
-# Every quarter turn from 45°: distance from the axis, height along it, and the duct's radius.
+# A row for each quarter turn, starting at 45°: distance from the axis, height along it, and the duct's radius, in mm.
 SPIRAL = np.array(
     [
         (3.95, -0.6, 1.05),
@@ -38,7 +38,7 @@ SPIRAL = np.array(
     ]
 )
 PIECES_PER_TURN = 16
-# Where landmarks lie along the duct, in pieces: 90°, 180°, 270° and 540°.
+# Each landmark's index among the duct's points. They lie at 90°, 180°, 270° and 540°.
 DUCT_LANDMARKS = {"basal_turn_inferior": 2, "basal_turn_medial": 6, "basal_turn_superior": 10, "middle_turn": 22}
 
 
@@ -53,7 +53,7 @@ class Cochlea:
 
 
 def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
-    """The random draws do not depend on the plan, so a seed gives matched ears."""
+    """A random cochlea. One seed gives the same ear under every `plan`, apart from what the plan changes."""
     knots = SPIRAL * rng.normal((1, 1, 1.02), (0.04, 0.07, 0.06)) + rng.normal(size=SPIRAL.shape) * (0.07, 0.06, 0.025)
     tilt, lean = rotation(rng.normal(scale=3, size=3)), rng.normal(scale=0.12, size=3)
     core, modiolus_size = rng.uniform(0.7, 1.05), rng.uniform(0.9, 1.25)
@@ -62,7 +62,7 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
     def placed(along_axis: float) -> np.ndarray:
         return MODIOLUS + tilt @ AXIS * along_axis * plan.cochlea * plan.cochlear_height
 
-    # These two stay where a normal cochlea would have them: they centre the ROI.
+    # The apex and base centre the ROI, so a malformed ear has them where a normal cochlea would.
     apex = MODIOLUS + tilt @ ((0, -0.2, 0) - MODIOLUS) + lean
     landmarks = {"cochlear_apex": apex, "cochlear_base": COCHLEAR_BASE}
     nerve_canal: list[Solid] = []
@@ -80,7 +80,7 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
     bend = np.array([(-2.2, 5.4, -1.7, 0.95), (-1.4, 4.3, -2.7, 1.05)])
     hook = tube((-1.9, 4.8, -0.3, 1.2), *bend + (1 - plan.cochlea) * np.array([0.8, -0.8, 2, -0.6]), start)
     lumen: list[Solid] = [duct, hook]
-    # The upper turns share one space around the axis: only the modiolus is bone there.
+    # CT shows the upper turns as one fluid space around the modiolus.
     upper = plan.cochlea * plan.upper_turns
     height = 0.9 + (knots[8, 1] - 0.85) * plan.upper_turns * min(plan.turns / 2.3, 1) ** 2
     tip = placed(height) + lean
@@ -111,12 +111,12 @@ def _duct(knots: np.ndarray, tilt: np.ndarray, lean: np.ndarray, plan: Plan) -> 
     angle = np.radians(45 + 360 * turns)
     rise = (0.9 + (height - 0.9) * shrink) * plan.cochlear_height
     points = radius * shrink * (np.cos(angle) * LATERAL + np.sin(angle) * DOWN) + rise * AXIS
-    # Stunted upper turns sit in front and towards the midline.
+    # Hypoplastic upper turns are displaced forwards and medially.
     points += (1 - shrink) * (0.6 * AXIS - 1.2 * LATERAL)
     return Tube(MODIOLUS + plan.cochlea * points @ tilt.T + upper * lean, (lumen * shrink * plan.cochlea**0.6)[:, 0])
 
 
 def _cyst(turns: Tube) -> Hull:
-    """One space with the outline of these turns."""
+    """The convex hull of these turns: one cavity without septa."""
     directions = unit([step for step in product((-1, 0, 1), repeat=3) if any(step)])
     return Hull((turns.points[::3, None] + turns.radii[::3, None, None] * directions).reshape(-1, 3))

@@ -10,7 +10,7 @@ from ..catalogue.malformations import Malformation
 from ..core.geometry import MIRROR, affine_of, transform
 from ..scan.volume import AIR
 from . import Age
-from .anatomy import Anatomy, Coat, TissueLayer, draw_waves
+from .anatomy import Anatomy, Shell, TissueLayer, draw_noise
 from .malformations import draw_plan
 from .person import Person, draw_air_cells, draw_person
 from .shapes import Solid, ellipsoid, hull, ripple, tube
@@ -26,13 +26,20 @@ def draw_head(
     age: Age | None = None,
     severity: float | None = None,
 ) -> Anatomy:
-    """Landmarks of either ear carry its side, as in `right_vestibule`. The seed decides what is not given."""
+    """A random head. Each ear's landmarks are named with their side, as in `right_vestibule`.
+
+    Args:
+        seed: Decides all that is not given.
+        malformations: The malformation of each side that has one.
+        age: "infant", "child" or "adult".
+        severity: From 0, the mildest ear of its class, to 1.
+    """
     rng = np.random.default_rng([seed, 0])
     person = draw_person(rng, age)
     proportions, bend = person.size * rng.normal(1, 0.035, 3), ripple(rng, 160)
 
     def individual(points: np.ndarray) -> np.ndarray:
-        short_face = (points[..., 2:] + 20).clip(max=0) * (0, 0, person.grown(-0.3, 0))
+        short_face = (points[..., 2:] + 20).clip(max=0) * (0, 0, person.by_age(-0.3, 0))
         return (points + short_face) * proportions + 1.2 * bend(points)
 
     head = (_holder(rng) + _skull_and_face(rng, person)).warped(individual)
@@ -44,7 +51,7 @@ def draw_head(
 
 
 def _holder(rng: np.random.Generator) -> Anatomy:
-    """Half of all heads lie in a plastic trough."""
+    """A plastic head holder, which half of all heads get."""
     radius, rim, density = rng.uniform(86, 100), rng.uniform(-10, 60), rng.uniform(-300, 500)
     trough = tube((0, 104 - radius, -60, radius), (0, 104 - radius, 140, radius), smooth=1)
     behind = hull(*((x, y, z) for x in (-120, 120) for y in (rim, 130) for z in (-60, 140)))
@@ -55,19 +62,19 @@ def _holder(rng: np.random.Generator) -> Anatomy:
     return Anatomy(layers if rng.random() < 0.5 else [], {})
 
 
-def _both(*solids: Solid) -> list[Solid]:
+def _with_mirror_images(*solids: Solid) -> list[Solid]:
     return [*solids, *(solid.warped(lambda points: points @ MIRROR) for solid in solids)]
 
 
 def _skull_and_face(rng: np.random.Generator, person: Person) -> Anatomy:
-    skull, scalp = rng.uniform(3.5, 7) * person.grown(0.35, 1), rng.uniform(3, 7) * person.grown(0.7, 1)
-    bone: list[Coat] = [(person.cortex, 0.0), (person.marrow, -1.6)]
+    skull, scalp = rng.uniform(3.5, 7) * person.by_age(0.35, 1), rng.uniform(3, 7) * person.by_age(0.7, 1)
+    bone: list[Shell] = [(person.cortex, 0.0), (person.marrow, -1.6)]
     cranium = [
         ellipsoid((0, 8, 54), (62, 80, 57)),
         ellipsoid((0, -35, 56), (47, 41, 31)),
         ellipsoid((0, 42, 4), (44, 33, 28)),
         ellipsoid((0, 13, 4), (26, 20, 25)),
-        *_both(
+        *_with_mirror_images(
             ellipsoid((-37, -14, 22), (23, 30, 21)),
             ellipsoid((-30, 18, 29), (32, 50, 30)),
             ellipsoid((-22, 32, 4), (31, 28, 24)),
@@ -84,18 +91,20 @@ def _skull_and_face(rng: np.random.Generator, person: Person) -> Anatomy:
     gap = max(1 - 1.9 * person.maturity, 0.05)
     fontanelles = [
         ellipsoid((0, -22, 104), (14 * gap, 20 * gap, 9)),
-        *_both(ellipsoid((-55, 38, 16), (9, 7 * gap, 9 * gap)), ellipsoid((-55, -30, 38), (9, 6 * gap, 6 * gap))),
+        *_with_mirror_images(
+            ellipsoid((-55, 38, 16), (9, 7 * gap, 9 * gap)), ellipsoid((-55, -30, 38), (9, 6 * gap, 6 * gap))
+        ),
     ]
     nose = _nose(rng, person, front=-76 - skull - scalp)
     layers = [
         TissueLayer(cranium, [(person.fat, skull + scalp)]),
         TissueLayer(body, [(person.fat, 0), (person.muscle, -rng.uniform(4, 12))]),
-        TissueLayer(_both(ellipsoid((-79, 12, -2), (3, 15, 26), turn=(0, 0, 28))), [(person.muscle, 0)]),
+        TissueLayer(_with_mirror_images(ellipsoid((-79, 12, -2), (3, 15, 26), turn=(0, 0, 28))), [(person.muscle, 0)]),
         *nose.layers,
-        TissueLayer(_jaw_spine_and_cheeks(rng, person), bone, roughness=draw_waves(rng, 10, 0.6)),
+        TissueLayer(_jaw_spine_and_cheeks(rng, person), bone, roughness=draw_noise(rng, 10, 0.6)),
         TissueLayer(cranium, [(person.cortex, skull), (person.marrow, skull - 1.4), (person.cortex, 1.4)]),
         TissueLayer(fontanelles if person.maturity < 0.5 else [], [(person.muscle, 0)]),
-        TissueLayer([clivus], bone, roughness=draw_waves(rng, 10, 1)),
+        TissueLayer([clivus], bone, roughness=draw_noise(rng, 10, 1)),
         *_cavities(rng, person),
         TissueLayer([*cranium, tube((0, 20, 0, 14), (0, 19, -30, 11), (0, 22, -150, 7))], [(person.brain, 0)]),
     ]
@@ -128,7 +137,7 @@ def _jaw_spine_and_cheeks(rng: np.random.Generator, person: Person) -> list[Soli
     # fmt: on
     jaw = ramus, tube((-42, -28, -60, 6), (-30, -60, chin + 6, 8), (0, -80, chin, 9))
     opened = opened_jaw(person, hinge=np.array([0, -11, -6]))
-    sides = _both(
+    sides = _with_mirror_images(
         *(part.warped(opened) for part in jaw),
         tube((-59, -16, -1, 3), (-61, -38, 0, 2.5), (-50, -62, 0, 6), (-48, -63, 30, 4.5)),
         tube((-27, -42, -30, 6), (-22, -68, -33, 6), (0, -84, -34, 6)),
@@ -142,18 +151,18 @@ def _jaw_spine_and_cheeks(rng: np.random.Generator, person: Person) -> list[Soli
 def _cavities(rng: np.random.Generator, person: Person) -> list[TissueLayer]:
     growth = 0.05 + 0.95 * person.maturity**2
     sinuses = [
-        *_both(ellipsoid((-25, -56, -7), np.array([13, 17, 15]) * rng.uniform(0.6, 1.1) * growth**0.5)),
+        *_with_mirror_images(ellipsoid((-25, -56, -7), np.array([13, 17, 15]) * rng.uniform(0.6, 1.1) * growth**0.5)),
         ellipsoid((0, -28, 7), np.array([12, 11, 9]) * rng.uniform(0.4, 1.1) * growth),
-        *_both(ellipsoid((-9, -76, 41), np.array([9, 4, 10]) * rng.uniform(0.2, 1.1) * growth**2)),
+        *_with_mirror_images(ellipsoid((-9, -76, 41), np.array([9, 4, 10]) * rng.uniform(0.2, 1.1) * growth**2)),
     ]
     airway = [
-        *_both(tube((-6, -92, -12, 3), (-6, -65, -8, 4), (-6, -30, -12, 5))),
+        *_with_mirror_images(tube((-6, -92, -12, 3), (-6, -65, -8, 4), (-6, -30, -12, 5))),
         tube((0, -25, -15, 8), (0, -17, -50, 6), (0, -15, -150, 8)),
     ]
     return [
-        TissueLayer(_both(ellipsoid((-31, -58, 20), (17, 22, 16))), [(0.7 * person.cortex, 1)]),
-        TissueLayer(_both(ellipsoid((-31, -63, 20), (17, 24, 16))), [(person.fat, 0)]),
-        TissueLayer(_both(ellipsoid((-31, -73, 20), (12, 12, 12))), [(person.brain, 0)]),
+        TissueLayer(_with_mirror_images(ellipsoid((-31, -58, 20), (17, 22, 16))), [(0.7 * person.cortex, 1)]),
+        TissueLayer(_with_mirror_images(ellipsoid((-31, -63, 20), (17, 24, 16))), [(person.fat, 0)]),
+        TissueLayer(_with_mirror_images(ellipsoid((-31, -73, 20), (12, 12, 12))), [(person.brain, 0)]),
         TissueLayer([ellipsoid((0, -58, 16), (12, 22, 13))], [(draw_air_cells(rng, person), 0)]),
         TissueLayer(sinuses, [(person.cortex, 1.2), (AIR, 0)]),
         TissueLayer(airway, [(AIR, 0)]),

@@ -22,8 +22,8 @@ class InnerEar:
     vestibular: list[Solid]
     auditory_canal: list[Solid]
     aqueduct: list[Solid]
-    modiolus_density: float  # as a share of the capsule's, like the next
-    new_bone_density: float
+    modiolus_density: float  # as a fraction of the otic capsule's HU
+    new_bone_density: float  # as a fraction of the otic capsule's HU
     landmarks: dict[str, np.ndarray]
 
     @property
@@ -31,7 +31,7 @@ class InnerEar:
         return [*self.cochlea.lumen, *self.vestibular]
 
     def spaces(self, person: Person, bone: list[Solid]) -> Anatomy:
-        """What is hollowed out of the capsule. The canals end where `bone` does."""
+        """The fluid and nerve spaces in the otic capsule. The canals are clipped to `bone`."""
         cochlea, fluid, nerve = self.cochlea, [(person.fluid, 0.0)], [(person.brain, 0.0)]
         layers = [
             TissueLayer(self.aqueduct, nerve, inside=bone, structure=Structure.AQUEDUCT),
@@ -47,7 +47,7 @@ class InnerEar:
 
 
 def draw_inner_ear(rng: np.random.Generator, plan: Plan) -> InnerEar:
-    """The random draws do not depend on the plan, so a seed gives matched ears."""
+    """A random inner ear. One seed gives the same ear under every `plan`, apart from what the plan changes."""
     cochlea = draw_cochlea(rng, plan)
     parts = _vestibule_and_canals(rng, plan), _auditory_canal(rng, plan), _aqueduct(rng, plan)
     (vestibular, _), (auditory_canal, _), (aqueduct, _) = parts
@@ -61,7 +61,7 @@ def _vestibule_and_canals(rng: np.random.Generator, plan: Plan) -> tuple[list[So
     lumen = rng.uniform(0.8, 1.3)
 
     def canal(*knots: tuple[float, float, float, float]) -> Tube:
-        """Its arc swells or leans as a whole, while both ends stay on the vestibule."""
+        """A semicircular canal, displaced at random in its middle. Both ends stay on the vestibule."""
         arc = np.array(knots)
         arc[:, :3] += np.sin(np.linspace(0, np.pi, len(arc)))[:, None] * rng.normal(scale=0.27, size=3)
         arc[1:-1, 3] *= lumen * rng.uniform(0.92, 1.1)
@@ -79,7 +79,7 @@ def _vestibule_and_canals(rng: np.random.Generator, plan: Plan) -> tuple[list[So
                       (-5.5, 13.4, -2.6, 0.62), (-5.4, 14.0, 0.1, 0.55), (-3.5, 13.3, 1.8, 0.53),
                       (-1.6, 11.1, 2.1, 0.68))
     # fmt: on
-    # Like the cochlea's apex, the peak stays where a normal ear would have it.
+    # The peak places the ROI, so a malformed ear has it where a normal canal would.
     landmarks = {"superior_canal_peak": superior.points[11] + (0, 0, 0.05)}
     solids: list[Solid] = []
     arcs = {"lateral_canal": (lateral, 8), "superior_canal": (superior, 6), "posterior_canal": (posterior, 10)}
@@ -92,7 +92,7 @@ def _vestibule_and_canals(rng: np.random.Generator, plan: Plan) -> tuple[list[So
         landmarks["common_crus"] = crus.points[0]
 
     if width := rng.normal(1.04, 0.06) * plan.vestibule:
-        swell = max(plan.vestibule - 1, 0) * np.array([-1, 0.6, 0.4, 0])  # a wide vestibule takes the canal's island
+        swell = max(plan.vestibule - 1, 0) * np.array([-1, 0.6, 0.4, 0])  # into the lateral canal's bone island
         knots = np.array([(-2.0, 5.6, 0.3, 1.55), (-2.0, 6.5, -0.7, 1.5), (-1.9, 7.9, 0, 1.55)])
         solids.append(tube(*knots * (1, 1, 1, width) + swell))
         landmarks["vestibule"] = VESTIBULE
@@ -122,7 +122,7 @@ def _aqueduct(rng: np.random.Generator, plan: Plan) -> tuple[list[Solid], dict[s
     if not radius:
         return [], {}
     path = np.array([(-0.7, 8, 0), (0, 11, 0.9), (-1, 13.3, 0.1), (-4.6, 18.6, -2.4)]) + stray
-    # A wide aqueduct grows away from the canals.
+    # A wide aqueduct is shifted away from the semicircular canals, so that they stay apart.
     path += np.outer((0, 0.5, 0.8, 0.8), (0.8, 0.6, 0)) * (radius - 0.25)
     radii = np.array([0.15 + 0.2 * radius, 0.1 + 0.55 * radius, radius, min(flare * radius, radius + 1)])
     fan = [path + np.outer((0, 0.1, 0.35, 1), (0, 0, spread)) for spread in np.linspace(-1.5, 1.5, 5)]

@@ -15,26 +15,26 @@ from ..catalogue.malformations import Malformation
 class Plan:
     """The defaults are a normal ear. Factors are relative to this person's normal size; 0 is absent."""
 
-    cochlea: float = 1.0
-    cochlear_height: float = 1.0  # beyond that factor
-    turns: float = np.inf  # at most
-    upper_turns: float = 1.0
+    cochlea: float = 1.0  # factor on its size
+    cochlear_height: float = 1.0  # a further factor, along the modiolar axis only
+    turns: float = np.inf  # the greatest number of cochlear turns
+    upper_turns: float = 1.0  # factor on the size of the middle and apical turns
     cystic_from: float | None = None  # the turn from which no septa are left
     modiolus: float = 1.0
-    ossified: float = 0.0  # share of the duct, from its base
+    ossified: float = 0.0  # fraction of the duct's length, from its base
     bud: float = 0.0  # radius in mm of a round cochlea
     vestibule: float = 1.0
     otocyst: float = 0.0  # radius in mm
     common_cavity: float = 0.0  # 1 is 10 mm wide
-    arcs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # the lateral, superior and posterior canal
-    lateral_lumen: float = 1.0
+    arcs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # sizes of the lateral, superior and posterior canal
+    lateral_lumen: float = 1.0  # factor on the lateral canal's width
     aperture: float | None = None  # the nerve canal's width in mm; None is normal
     auditory_canal: float = 1.0
-    fundus: float = 1.0
+    fundus: float = 1.0  # factor on the width of the auditory canal's lateral end
     aqueduct: float | None = None  # width in mm at its midpoint; None is normal
-    capsule: float = 1.0  # its thickness
+    capsule: float = 1.0  # the otic capsule's thickness
     pyramid: float = 1.0  # the petrous bone's thickness
-    facial_shift: float = 0.0  # mm
+    facial_shift: float = 0.0  # displacement of the facial canal, in mm
 
 
 NORMAL = Plan()
@@ -43,7 +43,13 @@ _NO_LABYRINTH = replace(_NO_COCHLEA, vestibule=0, arcs=(0, 0, 0), aqueduct=0)
 
 
 def draw_plan(rng: np.random.Generator, malformation: Malformation | None, severity: float | None = None) -> Plan:
-    """Without a severity, any is as likely as another. Features that only some such ears have come by chance."""
+    """The plan of one ear. Features that only some ears of a class have are included at random.
+
+    Args:
+        rng: Is advanced by the same amount for every class.
+        malformation: The class, or None for a normal ear.
+        severity: From 0 to 1; by default uniformly random.
+    """
     drawn, first_chance, second_chance = rng.random(3)
     grade = drawn if severity is None else severity
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..scan.volume import AIR
-from .anatomy import Anatomy, TissueLayer, draw_waves
+from .anatomy import Anatomy, TissueLayer, draw_noise
 from .person import Person
 from .shapes import Tube, ellipsoid, tube
 
 
 def draw_cavity(rng: np.random.Generator, person: Person, filling: float, canal: Tube) -> Anatomy:
-    """With the ear canal, whose bony wall is only a ring at birth."""
+    """The tympanic cavity, filled with `filling` HU, and the external `canal`, whose bone is a ring at birth."""
     cavity = [
         ellipsoid((-9.2, 2.4, 1), (3, 5, 3.4), turn=(0, 0, 22)),
         ellipsoid((-5.6, 2.8, -3.8), (3, 5.6, 4.4), turn=(0, 0, 22)),
@@ -17,18 +17,19 @@ def draw_cavity(rng: np.random.Generator, person: Person, filling: float, canal:
         tube((-4.5, -1, -3.5, 2.3), (0, -5, -4, 1.2), (6, -11, -6, 0.5)),
     ]
     opening = tube((*canal.points[-1], canal.radii[-1]), (-37, 0, -9, 4), (-52, 3, -8, 7))
-    bony, soft = canal[: round(person.grown(2, 5))], canal[2:]
+    bony, soft = canal[: round(person.by_age(2, 5))], canal[2:]
     layers = [
-        TissueLayer([soft], [(person.muscle, person.grown(3, 0))]),
-        TissueLayer([bony], [(person.cortex, rng.uniform(1.2, 2.5) * person.grown(0.5, 1))]),
+        TissueLayer([soft], [(person.muscle, person.by_age(3, 0))]),
+        TissueLayer([bony], [(person.cortex, rng.uniform(1.2, 2.5) * person.by_age(0.5, 1))]),
         TissueLayer([canal, opening], [(AIR, 0)]),
-        TissueLayer(cavity, [(filling, rng.normal(0, 0.25))], roughness=draw_waves(rng, 2.5, 0.3)),
+        TissueLayer(cavity, [(filling, rng.normal(0, 0.25))], roughness=draw_noise(rng, 2.5, 0.3)),
         TissueLayer([tube((-3.6, 1.2, -0.2, 0.5), (1, -4.5, -1, 0.8), (9, -13, -3, 1))], [(person.muscle, 0)]),
     ]
     return Anatomy(layers, {})
 
 
 def draw_windows_and_ossicles(rng: np.random.Generator, person: Person, filling: float) -> Anatomy:
+    """The ossicles, and the niches of both windows, which are filled with `filling` HU."""
     niches = [
         tube((-3.7, 4.4, -1, 0.7), (-3.8, 5.7, -1.1, 0.7)),
         tube((-3.9, 5, -1.1, 0.8), (-6, 4.7, -2.2, 1.3)),

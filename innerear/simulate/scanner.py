@@ -8,7 +8,7 @@ from scipy import ndimage
 from ..core.geometry import affine_of, unit
 from ..scan.volume import AIR, Volume
 from . import Protocol
-from .anatomy import Anatomy, coordinates, draw_waves
+from .anatomy import Anatomy, coordinates, draw_noise
 
 FINE_SPACING = 0.3  # mm; the labyrinth is painted at least this finely, then averaged into voxels
 FINE_REACH = 13.0  # mm around each labyrinth
@@ -18,14 +18,14 @@ FINE_REACH = 13.0  # mm around each labyrinth
 class Scanner:
     pixel: float = 0.5  # mm
     slice: float = 0.6  # mm
-    blur: float = 0.3  # deviation of the kernel, in mm
+    blur: float = 0.3  # the kernel's standard deviation, in mm
     sharpening: float = 0.3  # the edge overshoot of a bone kernel; below 0, the long tails of a soft one
     noise: float = 40.0  # HU
-    overlap: float = 0.0  # further blur across slices that are thicker than their step, as a deviation in mm
-    motion: float = 0.0  # mm between the two outlines of a head that moved
-    gain: float = 1.0  # of the grey values above air
+    overlap: float = 0.0  # standard deviation, in mm, of the extra blur from overlapping slices
+    motion: float = 0.0  # mm between the double edges of a head that moved
+    gain: float = 1.0  # factor on the grey values above air
     offset: float = 0.0  # HU
-    shading: float = 0.0  # deviation of the gain across the field
+    shading: float = 0.0  # standard deviation of the gain across the field
     round_field: bool = False  # a cylinder, with padding in the corners
 
     @property
@@ -44,7 +44,7 @@ _PROTOCOLS: dict[Protocol, tuple[tuple[float, float], ...]] = {
 
 
 def draw_scanner(rng: np.random.Generator, protocol: Protocol, finest: float = 0.0) -> Scanner:
-    """A scanner of that protocol, with no voxel edge shorter than `finest` mm. Its patient lies nearly still."""
+    """A random scanner of that `protocol`, with no voxel edge shorter than `finest` mm."""
     pixels, slices, blurs, noises = _PROTOCOLS[protocol]
     pixel, step = max(rng.uniform(*pixels), finest), max(rng.uniform(*slices), finest)
     softness = rng.random()
@@ -64,7 +64,14 @@ def draw_scanner(rng: np.random.Generator, protocol: Protocol, finest: float = 0
 
 
 def acquire(anatomy: Anatomy, scanner: Scanner, field: np.ndarray, rng: np.random.Generator) -> Volume:
-    """Scans the box between the two corners in `field`."""
+    """A CT of the anatomy.
+
+    Args:
+        anatomy: What lies in the scanner.
+        scanner: The voxel size, kernel and noise.
+        field: Two opposite corners of the field of view, in LPS millimetres.
+        rng: Decides the noise, motion and shading.
+    """
     origin, spacing = field[0], scanner.spacing
     size = np.ceil((field[1] - origin) / spacing).astype(int)
     voxels = anatomy.paint(origin, spacing, size)
@@ -81,20 +88,20 @@ def acquire(anatomy: Anatomy, scanner: Scanner, field: np.ndarray, rng: np.rando
 
 
 def reconstruct(volume: Volume, scanner: Scanner, rng: np.random.Generator) -> Volume:
-    """Applies everything but the sampling, and stores whole grey values."""
+    """Gives an ideal `volume` the scanner's blur, motion, noise and grey scale. The voxels become int16."""
     spacing = volume.spacing[::-1]
     in_plane = scanner.blur / spacing * (0, 1, 1)
     kernel = in_plane + (np.hypot(scanner.blur, scanner.overlap) / spacing[0], 0, 0)
     voxels = ndimage.gaussian_filter(volume.voxels, kernel, truncate=3)
     voxels += float(scanner.sharpening) * (voxels - ndimage.gaussian_filter(voxels, 1.8 * in_plane, truncate=2.5))
     if scanner.motion:
-        _move(voxels, scanner.motion / spacing[1], spacing[0], rng)
-    # The kernel also sets how much noise neighbouring voxels share.
+        _add_motion(voxels, scanner.motion / spacing[1], spacing[0], rng)
+    # The kernel also correlates the noise of neighbouring voxels.
     noise = ndimage.gaussian_filter(rng.standard_normal(voxels.shape, dtype=np.float32), 0.55 * kernel, truncate=2)
     voxels += noise * float(scanner.noise / noise[len(noise) // 2].std())
 
     at = coordinates(np.zeros(3), volume.spacing, volume.size)
-    gain = 1 + draw_waves(rng, 45, scanner.shading).values(at) if scanner.shading else 1
+    gain = 1 + draw_noise(rng, 45, scanner.shading).values(at) if scanner.shading else 1
     voxels = (voxels - AIR) * (gain * float(scanner.gain)) + float(AIR + scanner.offset)
     if scanner.round_field:
         x, y = (2 * axis[0] / axis.max() - 1 for axis in at[:2])
@@ -102,8 +109,8 @@ def reconstruct(volume: Volume, scanner: Scanner, rng: np.random.Generator) -> V
     return Volume(voxels.clip(-1024, 3071).round().astype(np.int16), volume.affine)
 
 
-def _move(voxels: np.ndarray, pixels: float, step: float, rng: np.random.Generator) -> None:
-    """In place: each slice shows the head in two places, and neighbouring slices disagree about where."""
+def _add_motion(voxels: np.ndarray, pixels: float, step: float, rng: np.random.Generator) -> None:
+    """In place: each slice becomes the mean of two copies, `pixels` apart, which sway from slice to slice."""
     direction, phase, period = unit(rng.normal(size=2)), rng.uniform(0, 2 * np.pi), rng.uniform(5, 15)
     for index, plane in enumerate(voxels):
         sway = 0.3 * np.sin(phase + 2 * np.pi * index * step / period)

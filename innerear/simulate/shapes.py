@@ -29,7 +29,7 @@ class Solid(ABC):
     def warped(self, warp: Warp) -> "Solid": ...
 
     def pieces(self) -> Iterator["Solid"]:
-        """Parts that are cheaper to draw one by one, each in its own small box."""
+        """Parts that are cheaper to paint one by one, each in its own small box."""
         yield self
 
 
@@ -92,9 +92,9 @@ class Tube(Solid):
         (a, b, c), (first, last) = (self.points[1] - self.points[0]).tolist(), self.radii.tolist()
         squared_length = a * a + b * b + c * c
         along = a * x + (b * y + c * z)
-        share = (along / squared_length).clip(0, 1)
-        squared = x * x + (y * y + z * z) + share * (share * squared_length - 2 * along)
-        return np.sqrt(squared.clip(0)) - (first + share * (last - first))
+        fraction = (along / squared_length).clip(0, 1)
+        squared = x * x + (y * y + z * z) + fraction * (fraction * squared_length - 2 * along)
+        return np.sqrt(squared.clip(0)) - (first + fraction * (last - first))
 
     def warped(self, warp: Warp) -> "Tube":
         points = warp(self.points)
@@ -103,12 +103,12 @@ class Tube(Solid):
 
     def nearest_to(self, other: "Tube") -> np.ndarray:
         """The point of this tube's wall that is closest to the other's."""
-        own, others = self._beads(), other._beads()
+        own, others = self._samples(), other._samples()
         gaps = cdist(own[:, :3], others[:, :3]) - own[:, 3:] - others[:, 3]
         near, far = np.unravel_index(gaps.argmin(), gaps.shape)
         return own[near, :3] + own[near, 3] * unit(others[far, :3] - own[near, :3])
 
-    def _beads(self) -> np.ndarray:
+    def _samples(self) -> np.ndarray:
         knots = np.column_stack([self.points, self.radii])
         return np.linspace(knots[:-1], knots[1:], 12).reshape(-1, 4)
 
@@ -125,6 +125,7 @@ def spline(knots: np.ndarray, smooth: int) -> np.ndarray:
 
 
 def ellipsoid(centre: ArrayLike, radii: ArrayLike, turn: ArrayLike = (0, 0, 0)) -> Ellipsoid:
+    """`radii` are the semi-axes in mm, and `turn` is a rotation vector in degrees."""
     return Ellipsoid(np.array(centre, dtype=float), (rotation(turn) * radii).T)
 
 
@@ -133,7 +134,7 @@ def hull(*points: ArrayLike) -> Hull:
 
 
 def ripple(rng: np.random.Generator, wavelength: float) -> Warp:
-    """A smooth random displacement, with a deviation of 1 along each axis."""
+    """A smooth random displacement field: waves about `wavelength` mm long, with a standard deviation of 1 mm."""
     waves = 8
     frequencies = unit(rng.normal(size=(waves, 3))).T * rng.uniform(0.6, 1.4, waves) * 2 * np.pi / wavelength
     phases, amplitudes = rng.uniform(0, 2 * np.pi, waves), rng.normal(size=(waves, 3)) * (2 / waves) ** 0.5

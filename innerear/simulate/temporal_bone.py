@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.geometry import distances, rotation
 from ..scan.volume import AIR
-from .anatomy import Anatomy, TissueLayer, draw_waves
+from .anatomy import Anatomy, TissueLayer, draw_noise
 from .cochlea import ROUND_WINDOW
 from .labyrinth import VESTIBULE, InnerEar, draw_inner_ear
 from .malformations import Plan
@@ -12,17 +12,17 @@ from .middle_ear import draw_cavity, draw_windows_and_ossicles
 from .person import Person, draw_air_cells
 from .shapes import Hull, Solid, Tube, Warp, ellipsoid, hull, ripple, tube
 
-# Within this ball everything is adult-sized from birth.
+# The otic capsule is adult-sized at birth, so nothing within this sphere is scaled by age.
 CAPSULE_CENTRE = np.array([-2.0, 5.5, 1.0])
 CAPSULE_RADIUS = 10.0
 OPEN_JAW = np.array([0, -11.0, -6.0])  # how far the condyle slides
 
 
 def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> Anatomy:
-    """The random draws do not depend on the plan, so a seed gives matched ears."""
+    """A random temporal bone. One seed gives the same ear under every `plan`, apart from what the plan changes."""
     inner_ear = draw_inner_ear(rng, plan)
-    filling = person.muscle if rng.random() < person.grown(0.35, 0.12) else AIR  # an effusion, or none
-    spaces, outline = _neighbouring_spaces(rng, person), _outline(rng, person, plan)
+    filling = person.muscle if rng.random() < person.by_age(0.35, 0.12) else AIR  # an effusion, or none
+    spaces, outline = _neighbouring_spaces(rng, person), _bone_shapes(rng, person, plan)
     template = (
         _bone(rng, person, plan, filling, outline, inner_ear)
         + _jaw_joint(rng, person)
@@ -35,7 +35,7 @@ def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> 
         + _small_canals(rng, person, plan)
         + inner_ear.spaces(person, outline[:1])
     )
-    warp = _individual(rng, person.size)
+    warp = _individual_warp(rng, person.size)
     basal_turn = inner_ear.cochlea.basal_turn
     warped = {name: space.warped(warp) for name, space in spaces.items()}
     window = Tube(warp(ROUND_WINDOW), np.zeros(2))
@@ -44,20 +44,20 @@ def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> 
 
 
 def opened_jaw(person: Person, hinge: np.ndarray) -> Warp:
-    """An opening jaw turns about its condyles as they slide forwards."""
+    """The warp that opens the jaw: it turns about the `hinge` and slides forwards."""
     swing = rotation((25 * person.jaw_opening, 0, 0))
     return lambda points: (points - hinge) @ swing.T + hinge + person.jaw_opening * OPEN_JAW
 
 
-def _individual(rng: np.random.Generator, head_size: float) -> Warp:
-    """One person's departure from the template. It grows with distance from the labyrinth."""
+def _individual_warp(rng: np.random.Generator, head_size: float) -> Warp:
+    """One person's random deformation of the template. It grows with distance from the labyrinth."""
     near, far = ripple(rng, 24), ripple(rng, 70)
     linear = rotation(rng.normal(size=3) * (6, 4.5, 4)) @ np.diag(rng.normal(0.995, 0.025, 3)) * rng.normal(1, 0.033)
 
     def warp(points: np.ndarray) -> np.ndarray:
         radius = distances(points, CAPSULE_CENTRE)[..., None] + 1e-6
         beyond = (radius - CAPSULE_RADIUS).clip(0)
-        # The parts beyond the ball shrink by more than the head does, since the ball does not.
+        # The capsule keeps its size in a small head, so the bone around it must shrink more than the head does.
         growth = (points - CAPSULE_CENTRE) * beyond / radius * 1.3 * (head_size - 1)
         stray = 0.16 * near(points) + 0.08 * head_size * beyond.clip(max=25) * far(points)
         return (points + stray + growth) @ linear.T
@@ -65,7 +65,7 @@ def _individual(rng: np.random.Generator, head_size: float) -> Warp:
     return warp
 
 
-def _outline(rng: np.random.Generator, person: Person, plan: Plan) -> list[Solid]:
+def _bone_shapes(rng: np.random.Generator, person: Person, plan: Plan) -> list[Solid]:
     """The pyramid, the mastoid and its tip."""
     # fmt: off
     pyramid = np.array([(-11, -3, 2), (-11, 22, 0), (-10, 16, 8), (-11, 20, -14), (-9, -2, -14), (1, -4, 0.5),
@@ -79,15 +79,15 @@ def _outline(rng: np.random.Generator, person: Person, plan: Plan) -> list[Solid
     pyramid[pyramid[:, 2] > 4, 2] += rng.uniform(0, 3)
     pyramid = VESTIBULE + (pyramid - VESTIBULE) * (1, plan.pyramid, plan.pyramid)
     hulls = [Hull(points + rng.normal(scale=0.8, size=points.shape)) for points in (pyramid, mastoid)]
-    return [*hulls, ellipsoid((-21, 15, person.grown(-7, -15)), np.array([8, 9, 11]) * person.grown(0.4, 1))]
+    return [*hulls, ellipsoid((-21, 15, person.by_age(-7, -15)), np.array([8, 9, 11]) * person.by_age(0.4, 1))]
 
 
 def _bone(
     rng: np.random.Generator, person: Person, plan: Plan, filling: float, outline: list[Solid], inner_ear: InnerEar
 ) -> Anatomy:
-    # A solid mastoid has next to no air cells, and nor has a newborn's.
+    # A sclerotic mastoid has almost no air cells. Nor has a newborn's.
     solid = rng.random() < 0.12
-    extent = rng.uniform(0.45, 1.4) * (0.2 if solid else person.grown(0.25, 1))
+    extent = rng.uniform(0.45, 1.4) * (0.2 if solid else person.by_age(0.25, 1))
     cells = [
         ellipsoid((-16, 12, 0), np.array([11, 15, 11]) * extent**0.7),
         ellipsoid((-19, 15, -12), np.array([8, 8, 12]) * extent),
@@ -103,17 +103,17 @@ def _bone(
         tube((-2, 7, 0, 3.5 * plan.capsule), (4, 6, 0, 2.6 * plan.capsule)),
     ]
     # Marrow lies against an infant's capsule. With age, dense bone spreads through the pyramid.
-    capsule, spread = rng.uniform(1, 1.9) * plan.capsule, rng.uniform(2.5, 7) * person.grown(0.3, 1) * plan.capsule
+    capsule, spread = rng.uniform(1, 1.9) * plan.capsule, rng.uniform(2.5, 7) * person.by_age(0.3, 1) * plan.capsule
     core = 0.8 * person.cortex if solid else person.marrow
-    shell = rng.uniform(0.6, 1.8) * person.grown(0.6, 1)
+    shell = rng.uniform(0.6, 1.8) * person.by_age(0.6, 1)
     layers = [
-        TissueLayer(outline, [(person.cortex, 0), (person.marrow, -shell)], roughness=draw_waves(rng, 7, 0.45)),
+        TissueLayer(outline, [(person.cortex, 0), (person.marrow, -shell)], roughness=draw_noise(rng, 7, 0.45)),
         TissueLayer(outline[1:], [(core, -shell)]),
         TissueLayer(
-            dense[-2:], [(person.cortex, spread + 1)], draw_waves(rng, 6, 0.8), softness=2.5, inside=outline[:1]
+            dense[-2:], [(person.cortex, spread + 1)], draw_noise(rng, 6, 0.8), softness=2.5, inside=outline[:1]
         ),
-        TissueLayer(cells, [(draw_air_cells(rng, person, filling), -0.7)], draw_waves(rng, 3, 1), inside=outline),
-        TissueLayer(dense, [(person.capsule, capsule)], draw_waves(rng, 3, 0.3), softness=rng.uniform(0.4, 1.2)),
+        TissueLayer(cells, [(draw_air_cells(rng, person, filling), -0.7)], draw_noise(rng, 3, 1), inside=outline),
+        TissueLayer(dense, [(person.capsule, capsule)], draw_noise(rng, 3, 0.3), softness=rng.uniform(0.4, 1.2)),
         TissueLayer(inner_ear.auditory_canal, [((person.capsule + person.cortex) / 2, shell)], inside=outline[:1]),
     ]
     return Anatomy(layers, {})
@@ -121,7 +121,7 @@ def _bone(
 
 def _jaw_joint(rng: np.random.Generator, person: Person) -> Anatomy:
     seat = np.array([-14.9, -9.3, -5.3]) + rng.normal(size=3) * (1.5, 0.8, 1.1)
-    radii = np.array([8.5, 4.2, 5]) * rng.normal(1, 0.12, 3) * person.grown(0.8, 1)
+    radii = np.array([8.5, 4.2, 5]) * rng.normal(1, 0.12, 3) * person.by_age(0.8, 1)
     turn = (0, rng.normal(0, 6), rng.normal(22, 8))
     fossa = ellipsoid(seat - (0, 0, radii[2]), radii, turn)
     # A worn condyle is flat and sits low; a broken one is pulled forwards and inwards.
@@ -138,7 +138,7 @@ def _jaw_joint(rng: np.random.Generator, person: Person) -> Anatomy:
                 (2, -7, -10))
     # fmt: on
     layers = [
-        TissueLayer([roof], [(person.cortex, 0), (person.marrow, -1.3)], roughness=draw_waves(rng, 8, 0.6)),
+        TissueLayer([roof], [(person.cortex, 0), (person.marrow, -1.3)], roughness=draw_noise(rng, 8, 0.6)),
         TissueLayer([fossa, condyle], [(person.muscle, rng.uniform(1.6, 3.2))]),
         TissueLayer([condyle, neck], [(rng.uniform(0.55, 0.9) * person.cortex, 0), (person.marrow, -0.9)]),
     ]
@@ -149,7 +149,7 @@ def _neighbouring_spaces(rng: np.random.Generator, person: Person) -> dict[str, 
     """The vessels and the ear canal, under the names of the landmarks on their walls."""
 
     def varied(shift: tuple[float, ...], *knots: tuple[float, ...]) -> Tube:
-        return tube(*(np.array(knots) + rng.normal(size=4) * shift) * (1, 1, 1, person.grown(0.75, 1)))
+        return tube(*(np.array(knots) + rng.normal(size=4) * shift) * (1, 1, 1, person.by_age(0.75, 1)))
 
     bulb = -11.5 + rng.uniform(3, 5.5) * (rng.random() < 0.12)  # a high one reaches the basal turn
     # fmt: off
@@ -166,7 +166,7 @@ def _neighbouring_spaces(rng: np.random.Generator, person: Person) -> dict[str, 
 
 
 def _closest_points(spaces: dict[str, Tube], basal_turn: Tube | None, window: Tube) -> dict[str, np.ndarray]:
-    # The descending sinus and the canal lateral to the drum: the stretches that a mastoidectomy passes.
+    # Only the parts that a mastoidectomy passes count: the descending sinus, and the canal lateral to the eardrum.
     sinus, canal, bulb = spaces["sigmoid_sinus"][:5], spaces["external_canal"][2:], spaces["jugular_bulb"]
     points = {"sigmoid_sinus": sinus.nearest_to(canal), "external_canal": canal.nearest_to(sinus)}
     if basal_turn:
@@ -208,7 +208,7 @@ def _small_canals(rng: np.random.Generator, person: Person, plan: Plan) -> Anato
     cleft = ellipsoid((-2.7, 2.9, -0.3), (0.35, 1, 1), turn=(0, 0, 25))
     layers = [
         TissueLayer([facial[8:]], [(person.cortex, 0.3)]),
-        TissueLayer([cleft] * int(rng.random() < person.grown(0.5, 0.1)), [(0.45 * person.capsule, 0)]),
+        TissueLayer([cleft] * int(rng.random() < person.by_age(0.5, 0.1)), [(0.45 * person.capsule, 0)]),
         TissueLayer([facial, *channels] if plan.vestibule or plan.common_cavity else [facial], [(person.brain, 0)]),
     ]
     names = ("facial_nerve_exit", "facial_nerve_near_cochlea", "geniculate_ganglion")
