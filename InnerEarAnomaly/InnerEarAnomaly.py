@@ -44,24 +44,44 @@ class InnerEarAnomalyWidget(SharedWidget):
 
 class InnerEarAnomalyLogic(SharedLogic):
     def analyze(self, scan: Scan, out: PathLike | None = None, **options: Any) -> "Result":
-        """Scores a volume node, with any corrected head landmarks, and adds the result to the scene.
+        """Scores both ears, adds the result to the scene and returns it. Reviewed head landmarks are used.
 
-        With `out` it also writes the result folder. Options: model, device, seed and overwrite.
+        Args:
+            scan: A volume node.
+            out: A folder to write the result to as well.
+            **options: `model`, `device`, `seed` and `overwrite`, as for `innerear.analyze`.
         """
         return self._analyze(scan, out, **options)
 
     def analyze_folder(self, scans: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> list[Any]:
-        """Runs `innerear.run_batch`, whose options and outcomes these are. The scene is not touched."""
+        """Scores many scans without loading them into the scene. Returns an outcome for each.
+
+        Args:
+            scans: Image files, DICOM folders, or folders of them.
+            out: The folder for all results and their summary table.
+            **options: Those of `innerear.run_batch`.
+        """
         return self._run_batch(scans, out, **options)
 
     def show_ear(self, scan: Scan, side: "Side") -> None:
-        """Turns the views to an ear, with its heatmap and landmarks."""
+        """Centres the views on an ear, with its heatmap and landmarks.
+
+        Args:
+            scan: A volume node that has a result.
+            side: The patient's "right" or "left" ear.
+        """
         from InnerEarAnomalyLib.display import show_ear
 
         show_ear(scan, side)
 
     def save_report(self, scan: Scan, path: PathLike, label: str | None = None) -> None:
-        """Writes the report, with any calipers that have been moved."""
+        """Writes the report, with any calipers that have been moved.
+
+        Args:
+            scan: A volume node that has a result.
+            path: The HTML file to write.
+            label: Heads each page; by default the result's own label.
+        """
         from InnerEarLib.results import save_report
 
         save_report(scan, Path(path), label)

@@ -1,4 +1,4 @@
-"""What DICOM says about a loaded volume, and its voxels do not: the modality, and how thick its slices are."""
+"""What DICOM says about a loaded volume but its voxels do not: the modality, and the slices' thickness."""
 
 from pathlib import Path
 
@@ -14,13 +14,13 @@ from innerear.scan.volume import Slices, Volume
 from . import parts
 from .coordinates import is_warped, local_volume, to_world, world_volume
 
-# Kept on the node, since a saved scene holds the volume as NRRD.
+# A saved scene holds the volume as NRRD, without DICOM tags, so the thicknesses are kept in this node attribute.
 ATTRIBUTE = "InnerEar.Acquisition"
-MISPLACED = 0.25  # mm between where a slice was taken and where Slicer shows it
+MAX_SLICE_OFFSET = 0.25  # mm between where a slice was taken and where Slicer shows it
 
 
 def remember(node: parts.Scan, slices: Slices | None) -> None:
-    """For a volume that the engine has read. Its planes may have been resampled from uneven slices."""
+    """Stores on the node how thick each of its planes was acquired, which resampling would hide."""
     if slices:
         centres = transform(local_volume(node).affine, _plane_centres(local_volume(node)))
         thicknesses = [round(slices.coarsest_near(centre, 0), 4) for centre in centres]
@@ -59,11 +59,11 @@ def _frames(node: parts.Scan) -> list[DicomFrame]:
 
 
 def _thicknesses(node: parts.Scan, frames: list[DicomFrame]) -> list[float]:
-    """For each frame in the node's order, its thickness or the wider gap beside it."""
+    """For each slice, in the node's order: the largest of its thickness and the gaps to its neighbours."""
     normal = unit(np.cross(*frames[0].steps))
     normal *= np.sign(normal @ local_volume(node).affine[:3, 2]) or 1
     heights, thicknesses = np.array(sorted((frame.position @ normal, frame.thickness) for frame in frames)).T
-    uneven = np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > MISPLACED
+    uneven = np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > MAX_SLICE_OFFSET
     if uneven and not is_warped(node) and len(frames) == local_volume(node).size[2]:
         raise InputError(
             f"The slices of {node.GetName()} are unevenly spaced, but are shown as if they were even. "

@@ -7,17 +7,19 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from innerear.catalogue.landmarks import NamedPoints
+from innerear.core.codec import decode, encode
 from innerear.core.errors import InputError
 from innerear.records.result import Result
 from innerear.records.review import corrections
+from innerear.storage.result_folder import load_result
 
-from . import landmarks, parts, results, scans, views
+from . import landmarks, matching, parts, results, scans, views
 from .coordinates import Fingerprint
 from .jobs import Job, check_idle
 from .pytorch import require_torch
 from .watcher import watcher
 from .worker import scan_file
+from .worker.origin import Origin
 
 PathLike = str | os.PathLike[str]
 SAMPLE = "Simulated head"
@@ -35,7 +37,7 @@ def open_scan(path: PathLike, series: int | None = None) -> Job[Opened]:
 
 
 def open_source(source: str | list[str], name: str, series: int | None = None) -> Job[Opened]:
-    """A list holds the files of one DICOM study."""
+    """Loads a path, or a list of one DICOM study's files, as a node of that `name`."""
     return _load(name, "Reading the scan", "read", {"source": source, "series": series})
 
 
@@ -46,18 +48,19 @@ def open_sample() -> Job[Opened]:
 def _load(name: str, stage: str, task: str, arguments: dict[str, Any]) -> Job[Opened]:
     job: Job[Opened] = Job()
 
-    def finish(other_series: dict[str, list[str]] | None) -> Opened:
-        scan = scans.add(scan_file.take(job.folder), name)
+    def finish(answer: dict[str, Any]) -> Opened:
+        scan = scans.add(scan_file.read_and_delete(job.folder), name)
+        scans.remember_origin(scan, decode(Origin | None, answer.get("origin")))
         views.use_bone_window(scan)
         views.show_scan(scan)
-        return Opened(scan, other_series or {})
+        return Opened(scan, answer.get("other_series", {}))
 
     return job.start(stage, task, arguments, finish)
 
 
-def job_on(scan: parts.Scan) -> Job:
-    """A job whose folder holds the scan."""
-    watcher().settle()
+def job_with_scan(scan: parts.Scan) -> Job:
+    """A job that is not yet started, with the scan written to its folder."""
+    watcher().update_now()
     job: Job = Job(scans.check(scan))
     scans.send(scan, job.folder)
     return job
@@ -73,31 +76,37 @@ def analyze(
     overwrite: bool = False,
     score: bool = True,
 ) -> Job[Result]:
-    """Head landmarks that someone has reviewed are used as they stand. The others are searched for again."""
+    """Starts `innerear.analyze` on a volume node, and adds the result to the scene when it ends.
+
+    Reviewed head landmarks are used as they stand, and the others are searched for again. The arguments after `scan`
+    are those of `innerear.analyze`.
+    """
     check_idle()
     scans.check(scan)
     require_torch()
-    job = job_on(scan)
-    sent, corrected = Fingerprint.of(scan), corrections(landmarks.read(scan, "head"))
+    job = job_with_scan(scan)
+    sent, origin, head = Fingerprint.of(scan), scans.origin(scan), landmarks.read(scan, "head")
+    # A point that neither the user nor the agents can see in this series may still be visible in another.
+    corrected = {
+        name: point for name, point in corrections(head).items() if point or head[name].prediction or not origin
+    }
     folder = job.folder / "result" if out is None else Path(out).absolute()
 
-    def finish(answer: dict[str, Any]) -> Result:
+    def finish(_: None) -> Result:
         if not sent.matches(Fingerprint.of(scans.check(scan))):
             raise InputError(f"{scan.GetName()} was moved or changed during the run. Run it again.")
-        predictions: NamedPoints = {name: point and tuple(point) for name, point in answer["head"].items()}
-        result = results.store(scan, folder, predictions | corrected)
-        landmarks.predict(scan, "head", predictions, answer["spreads"]["head"])
-        for side, ear in result.ears.items():
-            if ear.status != "located":
-                landmarks.predict(scan, side, ear.landmarks, answer["spreads"][side])
-        watcher().settle()
+        result = load_result(folder)
+        results.store(scan, folder, result, matching.sides_not_shown(scan, result) if origin else [], corrected)
+        watcher().update_now()
         return result
 
     options = {"model": model, "device": device, "seed": seed, "overwrite": overwrite, "score": score}
-    return job.start("Starting PyTorch", "analyze", {"out": folder, "corrections": corrected, **options}, finish)
+    arguments = {"out": folder, "corrections": corrected, "origin": encode(origin), **options}
+    return job.start("Starting PyTorch", "analyze", arguments, finish)
 
 
 def run_batch(inputs: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> Job[list[SimpleNamespace]]:
+    """Starts `innerear.run_batch`, whose arguments these are."""
     check_idle()
     require_torch()
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs

@@ -12,8 +12,8 @@ from innerear.roi.pose import Pose, head_pose
 from . import landmarks, parts
 from .coordinates import ras_matrix
 
-DRAWN = {"tight": (0.4, 1.0, 0.5), "small": (1.0, 0.6, 0.2)}  # and their colours
-KEYS = {(side, size): f"{parts.BOX}{side}/{size}" for side in SIDES for size in DRAWN}
+COLOURS = {"tight": (0.4, 1.0, 0.5), "small": (1.0, 0.6, 0.2)}  # and their colours
+KEYS = {(side, size): f"{parts.BOX}{side}/{size}" for side in SIDES for size in COLOURS}
 
 
 def pose(scan: parts.Scan | None) -> Pose | None:
@@ -46,7 +46,7 @@ def _add_node(scan: parts.Scan, side: Side, size: str) -> parts.Node:
     node.SetLocked(True)
     display = node.GetDisplayNode()
     display.SetVisibility(False)
-    display.SetSelectedColor(DRAWN[size])
+    display.SetSelectedColor(COLOURS[size])
     display.SetHandlesInteractive(False)
     display.SetFillVisibility(False)
     display.SetPropertiesLabelVisibility(False)

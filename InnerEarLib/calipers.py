@@ -1,4 +1,4 @@
-"""Calipers that someone has moved. They are the scan's and not the result's, so a new run keeps them."""
+"""Calipers that a user has moved. They are stored with the scan, not its result, so a new analysis keeps them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,30 +33,32 @@ def applied(scan: parts.Scan, result: Result) -> Result:
     return replace(result, ears=ears)
 
 
-def note_edit(line: parts.Node) -> None:
+def record_edit(line: parts.Node) -> None:
+    """Stores the line's ends if a user has moved one."""
     scan = line.GetNodeReference(parts.SCAN)
     if scan is None or line.GetParentTransformNode() or line.GetNumberOfDefinedControlPoints() != 2:
         return
     ends = flip(slicer.util.arrayFromMarkupsControlPoints(line))
     key, moved = parts.key_of(line), _read(scan)
     if key in moved or not all(map(same_place, map(tuple, ends), parts.read_record(line)["ends"])):
-        _write(scan, moved | {key: _pinned(scan, ends)})
+        _write(scan, moved | {key: _with_indices(scan, ends)})
 
 
 def reset(scan: parts.Scan, side: str, name: str) -> None:
+    """Forgets the moved ends of one measurement, and removes its line."""
     _write(scan, {key: caliper for key, caliper in _read(scan).items() if key != line_key(side, name)})
     if line := parts.find(scan, line_key(side, name)):
         parts.remove(line)
 
 
-def follow(scan: parts.Scan) -> None:
+def move_with_scan(scan: parts.Scan) -> None:
     """Puts each end back on its voxel after the scan has moved."""
     _change_each(scan, lambda caliper: caliper | {"ends": to_world(scan, caliper["indices"]).tolist()})
 
 
-def pin(scan: parts.Scan) -> None:
-    """Leaves each end where it is, and notes its voxel anew."""
-    _change_each(scan, lambda caliper: _pinned(scan, np.array(caliper["ends"])))
+def update_indices(scan: parts.Scan) -> None:
+    """After the scan was resampled: keeps each end's position, and recomputes its voxel indices."""
+    _change_each(scan, lambda caliper: _with_indices(scan, np.array(caliper["ends"])))
 
 
 def _change_each(scan: parts.Scan, change: Callable[[Caliper], Caliper]) -> None:
@@ -64,7 +66,7 @@ def _change_each(scan: parts.Scan, change: Callable[[Caliper], Caliper]) -> None
         _write(scan, {key: change(caliper) for key, caliper in moved.items()})
 
 
-def _pinned(scan: parts.Scan, ends: np.ndarray) -> Caliper:
+def _with_indices(scan: parts.Scan, ends: np.ndarray) -> Caliper:
     return {"ends": ends.tolist(), "indices": to_index(scan, ends).tolist()}
 
 

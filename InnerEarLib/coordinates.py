@@ -17,10 +17,11 @@ from innerear.scan.volume import Volume
 from .parts import Scan
 
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # between LPS and RAS, either way
-STILL = 0.01  # mm; a saved scene rounds a little
+POSITION_TOLERANCE = 0.01  # mm; saving a scene rounds positions
 
 
 def flip(points: ArrayLike) -> np.ndarray:
+    """From LPS to RAS, or back."""
     return transform(FLIP, points)
 
 
@@ -40,6 +41,7 @@ def local_volume(node: Scan) -> Volume:
 
 
 def fill(node: Scan, volume: Volume) -> Scan:
+    """Gives the node the volume's voxels and geometry."""
     volume = volume.right_handed()
     node.SetIJKToRASMatrix(ras_matrix(volume.affine))
     slicer.util.updateVolumeFromArray(node, volume.voxels)
@@ -48,15 +50,18 @@ def fill(node: Scan, volume: Volume) -> Scan:
 
 
 def is_warped(node: Scan) -> bool:
+    """Whether the node is under a non-linear transform."""
     parent = node.GetParentTransformNode()
     return bool(parent and not parent.IsTransformToWorldLinear())
 
 
 def to_world(node: Scan, indices: ArrayLike) -> np.ndarray:
+    """From voxel indices to LPS, through any parent transform."""
     return _between(node.GetParentTransformNode(), None, transform(local_volume(node).affine, indices))
 
 
 def to_index(node: Scan, points: ArrayLike) -> np.ndarray:
+    """From LPS to voxel indices, through any parent transform."""
     return local_volume(node).to_index(_between(None, node.GetParentTransformNode(), np.asarray(points, dtype=float)))
 
 
@@ -78,7 +83,7 @@ def lattice(node: Scan, count: int) -> np.ndarray:
 
 
 def world_volume(node: Scan) -> Volume:
-    """The node's voxels where the views show them: exactly so, unless it is warped."""
+    """The node's voxels, placed by its parent transform. A non-linear one is replaced by the closest affine."""
     indices = lattice(node, 5)
     fitted = np.linalg.lstsq(np.column_stack([indices, np.ones(len(indices))]), to_world(node, indices), rcond=None)[0]
     return Volume(local_volume(node).voxels, affine_of(fitted[:3].T, fitted[3]).round(9))
@@ -88,8 +93,8 @@ def world_volume(node: Scan) -> Volume:
 class Fingerprint:
     """Tells whether a node still holds the same scan in the same place."""
 
-    voxels: str
-    places: list[list[float]]
+    voxels: str  # the shape, and a checksum of a sample of the voxels
+    places: list[list[float]]  # the LPS positions of a lattice of voxels
     warped: bool
 
     @classmethod
@@ -102,4 +107,4 @@ class Fingerprint:
         )
 
     def matches(self, other: "Fingerprint") -> bool:
-        return self.voxels == other.voxels and np.allclose(self.places, other.places, rtol=0, atol=STILL)
+        return self.voxels == other.voxels and np.allclose(self.places, other.places, rtol=0, atol=POSITION_TOLERANCE)

@@ -16,9 +16,10 @@ from innerear.core.errors import InputError
 
 from .watcher import watcher
 from .worker import main as worker
+from .worker.progress import PREFIX
 
 Value = TypeVar("Value")
-PATIENCE = 3000  # ms for a cancelled worker to stop itself
+STOP_TIMEOUT = 3000  # ms for a cancelled worker to stop itself
 
 
 class CancelledError(InputError):
@@ -27,6 +28,8 @@ class CancelledError(InputError):
 
 @dataclass
 class Status:
+    """What both panels show of the running job, or of the last action."""
+
     job: "Job | None" = None
     stage: str = ""
     done: float = 0.0
@@ -34,7 +37,7 @@ class Status:
     message: str = ""  # how the last action ended
     failed: bool = False
 
-    def tell(self, message: str, failed: bool = False) -> None:
+    def show(self, message: str, failed: bool = False) -> None:
         self.message, self.failed = message, failed
         watcher().notify()
 
@@ -42,13 +45,13 @@ class Status:
 status = Status()
 
 
-def explain(error: Exception) -> None:
-    """Shows an error in the panels. One that is not about the input goes to the log too."""
+def show_error(error: Exception) -> None:
+    """Shows an error in the panels. An unexpected one also goes to the log, with its traceback."""
     if isinstance(error, InputError):
-        status.tell(str(error), failed=not isinstance(error, CancelledError))
+        status.show(str(error), failed=not isinstance(error, CancelledError))
     else:
         logging.error("InnerEar failed", exc_info=error)
-        status.tell(f"InnerEar failed: {error!r}. The details are in View > Error Log.", failed=True)
+        status.show(f"InnerEar failed: {error!r}. The details are in View > Error Log.", failed=True)
 
 
 def cancel() -> None:
@@ -67,15 +70,23 @@ class Job(Generic[Value]):
     def __init__(self, scan: slicer.vtkMRMLScalarVolumeNode | None = None) -> None:
         check_idle()
         self.scan = scan
+        # Readable by this user alone, as a patient's scan should be. Files moved out of it would stay so on Windows.
         self._temporary = tempfile.TemporaryDirectory(prefix="InnerEar-", ignore_cleanup_errors=True)
         self.folder = Path(self._temporary.name)
-        self._followers: list[Callable[[Value], object]] = []
+        self._callbacks: list[Callable[[Value], object]] = []
         self._error: Exception | None = None
         self._unread = b""
         self._log: list[str] = []
 
     def start(self, stage: str, task: str, arguments: dict[str, Any], finish: Callable[[Any], Value]) -> "Job[Value]":
-        """`finish` gets the task's answer, while the folder still exists, and makes the job's value of it."""
+        """Starts the worker and returns at once.
+
+        Args:
+            stage: What the panels say until the worker reports its progress.
+            task: The name of a function in `worker/tasks.py`.
+            arguments: That function's keyword arguments, as JSON values or paths.
+            finish: Turns the task's answer into the job's value. It runs in Slicer, while `folder` still exists.
+        """
         self._finish = finish
         job = {"task": task, "arguments": arguments}
         (self.folder / worker.JOB).write_text(json.dumps(job, default=str), encoding="utf-8")
@@ -84,19 +95,20 @@ class Job(Generic[Value]):
         self._process.connect("readyReadStandardOutput()", self._read)
         self._process.connect("finished(int,QProcess::ExitStatus)", self._exited)
         status.job, status.stage, status.done = self, stage, 0.0
-        status.tell("")
-        watcher().on_loss(self.scan, self.cancel)
+        status.show("")
+        watcher().cancel_on_close(self.scan, self.cancel)
         self._process.start(shutil.which("PythonSlicer") or "PythonSlicer", [worker.__file__, str(self.folder)])
         if not self._process.waitForStarted():
             self._end(InputError("Slicer's Python, PythonSlicer, did not start. Reinstall 3D Slicer."))
         return self
 
-    def then(self, follower: Callable[[Value], object]) -> "Job[Value]":
-        """Calls the follower after a success, when another job may start."""
-        self._followers.append(follower)
+    def then(self, callback: Callable[[Value], object]) -> "Job[Value]":
+        """Calls `callback` with the job's value if it succeeds. The callback may start another job."""
+        self._callbacks.append(callback)
         return self
 
     def wait(self) -> Value:
+        """Returns the job's value, or raises its error. Slicer stays responsive meanwhile."""
         while status.job is self:
             self._process.waitForFinished(20)
             slicer.app.processEvents()
@@ -108,16 +120,16 @@ class Job(Generic[Value]):
         if status.job is self:
             self._error = CancelledError("Cancelled.")
             (self.folder / worker.JOB).unlink()
-            if not self._process.waitForFinished(PATIENCE):
+            if not self._process.waitForFinished(STOP_TIMEOUT):
                 self._process.kill()
-                self._process.waitForFinished(PATIENCE)
+                self._process.waitForFinished(STOP_TIMEOUT)
             self._end(self._error)
 
     def _read(self) -> None:
         *lines, self._unread = (self._unread + self._process.readAllStandardOutput().data()).split(b"\n")
         for line in (line.decode(errors="replace").strip() for line in lines):
-            if line.startswith(worker.PREFIX):
-                vars(status).update(json.loads(line.removeprefix(worker.PREFIX)))
+            if line.startswith(PREFIX):
+                vars(status).update(json.loads(line.removeprefix(PREFIX)))
                 watcher().notify()
             elif line:
                 self._log.append(line)
@@ -145,14 +157,14 @@ class Job(Generic[Value]):
 
     def _end(self, error: Exception | None) -> None:
         self._error, status.job = error, None
-        watcher().on_loss(None, None)
+        watcher().cancel_on_close(None, None)
         self._process.deleteLater()
         self._temporary.cleanup()
         try:
-            for follower in [] if error else self._followers:
-                follower(self._value)
+            for callback in [] if error else self._callbacks:
+                callback(self._value)
         except Exception as failure:
             error = failure
         if error:
-            explain(error)
+            show_error(error)
         watcher().notify()

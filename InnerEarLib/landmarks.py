@@ -8,7 +8,8 @@ import slicer
 
 from innerear.catalogue.definitions import definition
 from innerear.catalogue.landmarks import HEAD, NamedPoints, Point, from_named
-from innerear.records.review import GROUPS, Mark, Review, from_plain, positions, same_place, to_plain
+from innerear.core.codec import decode, encode
+from innerear.records.review import GROUPS, Mark, Review, from_plain, positions, same_place
 
 from . import parts
 from .coordinates import flip, to_index, to_world
@@ -22,7 +23,7 @@ def key(group: str) -> str:
 
 
 def read(scan: parts.Scan | None, group: str) -> Review:
-    """Without a point list, every point is still to be placed."""
+    """The points of one group: "head", "right" or "left". If the scan has no such list, none is placed yet."""
     return _review(parts.find(scan, key(group)), group)
 
 
@@ -31,6 +32,7 @@ def head_points(scan: parts.Scan | None) -> np.ndarray:
 
 
 def write(scan: parts.Scan, group: str, review: Review) -> Markups:
+    """Stores and draws the points of one group. Returns their markups node."""
     node = parts.find(scan, key(group)) or _add_node(scan, group)
     _store(node, scan, review)
     _draw(node, review)
@@ -38,16 +40,33 @@ def write(scan: parts.Scan, group: str, review: Review) -> Markups:
 
 
 def change(scan: parts.Scan, group: str, name: str, how: Callable[[Mark], Mark]) -> None:
+    """Replaces one landmark's mark with `how(mark)`."""
     review = read(scan, group)
     write(scan, group, review | {name: how(review[name])})
 
 
-def predict(scan: parts.Scan, group: str, points: NamedPoints, spreads: Mapping[str, float]) -> None:
-    review = read(scan, group)
-    write(scan, group, {name: mark.predicted(points.get(name), spreads.get(name)) for name, mark in review.items()})
+def predict(
+    scan: parts.Scan, group: str, points: NamedPoints, spreads: Mapping[str, float], agents_points: NamedPoints
+) -> None:
+    """Takes one group's landmarks from a result. Reviewed points stay where they are.
+
+    Args:
+        scan: The volume node.
+        group: "head", "right" or "left".
+        points: The new positions of the points that are not reviewed.
+        spreads: The distance between the agents' runs, in mm, where the result has it.
+        agents_points: What the agents found, where the result has it. Reset moves a reviewed point there.
+    """
+
+    def updated(name: str, mark: Mark) -> Mark:
+        prediction = (agents_points.get(name) or mark.prediction) if mark.reviewed else points.get(name)
+        known_spread = mark.spread if same_place(prediction, mark.prediction) else None
+        return mark.predicted(prediction, spreads.get(name, known_spread) if prediction else None)
+
+    write(scan, group, {name: updated(name, mark) for name, mark in read(scan, group).items()})
 
 
-def note_edits(node: Markups) -> None:
+def record_edits(node: Markups) -> None:
     """Records the points that someone has dragged or placed."""
     scan = node.GetNodeReference(parts.SCAN)
     if scan is None or node.GetParentTransformNode():
@@ -62,33 +81,34 @@ def note_edits(node: Markups) -> None:
         _store(node, scan, after)
 
 
-def follow(scan: parts.Scan) -> None:
+def move_with_scan(scan: parts.Scan) -> None:
     """Puts each point back on its voxel after the scan has moved."""
     for group in GROUPS:
         review = read(scan, group)
         if record := parts.read_record(parts.find(scan, key(group))):
             for name, indices in record["indices"].items():
                 moved = {field: _point(to_world(scan, index)) for field, index in indices.items()}
-                review[name] = Mark.parse(vars(review[name]) | moved)
+                review[name] = decode(Mark, encode(review[name]) | moved)
             write(scan, group, review)
 
 
-def pin(scan: parts.Scan) -> None:
-    """Leaves each point where it is, and notes its voxel anew."""
+def update_indices(scan: parts.Scan) -> None:
+    """After the scan was resampled: keeps each point's position, and recomputes its voxel indices."""
     for group in GROUPS:
         if node := parts.find(scan, key(group)):
             _store(node, scan, _review(node, group))
 
 
 def redraw(scan: parts.Scan) -> None:
-    """Brings back a point that was deleted, or whose placing was given up."""
+    """Restores a point that was deleted, or that a user began to place and then left."""
     for group in GROUPS:
         if (node := parts.find(scan, key(group))) and not is_placing(node):
-            note_edits(node)  # a script may have made some before the node was watched
+            record_edits(node)  # a script may have moved points before the node was observed
             _draw(node, _review(node, group))
 
 
 def highlight(node: Markups, group: str, shown: Collection[str], current: str | None) -> None:
+    """Shows only the named points of the list, and the `current` one in yellow."""
     with slicer.util.NodeModify(node):
         for row, name in enumerate(GROUPS[group]):
             if node.GetNthControlPointVisibility(row) != (name in shown):
@@ -126,8 +146,8 @@ def _review(node: Markups | None, group: str) -> Review:
 
 
 def _store(node: Markups, scan: parts.Scan, review: Review) -> None:
-    """With each point's place among the voxels, which stays when the scan moves."""
-    marks = to_plain(review)
+    """Also stores each point's voxel indices, so that it can follow when the scan is moved."""
+    marks = encode(review)
     placed = [(name, field) for name in marks for field in ("position", "prediction") if marks[name][field]]
     found = to_index(scan, np.reshape([marks[name][field] for name, field in placed], (-1, 3)))
     indices: dict[str, dict[str, list[float]]] = {}

@@ -22,6 +22,7 @@ THUMBNAIL = Path(__file__).parent / "Resources" / "SimulatedHead.png"
 
 
 def describe(module: Any, title: str, help_text: str) -> None:
+    """Fills in what Slicer shows about a module, and registers the sample scan."""
     module.title, module.categories = title, ["Otolaryngology"]
     module.dependencies = ["Markups", "Volumes"]
     module.contributors = ["The InnerEar project"]
@@ -75,7 +76,13 @@ class SharedLogic(ScriptedLoadableModuleLogic):
     """Each call waits for its work, and raises `innerear.InputError` for input that is refused."""
 
     def open_scan(self, path: PathLike, series: int | None = None) -> Scan:
-        """Loads an image file or a DICOM folder as the command line reads it."""
+        """Loads a scan as the command line reads it, and returns its volume node.
+
+        Args:
+            path: An image file, a DICOM folder, or one file of a series.
+            series: The DICOM series number. By default the most detailed series is loaded, and an ear that it does
+                not show is later analysed in another series of the folder.
+        """
         from .actions import open_scan
 
         return open_scan(path, series).wait().scan
@@ -87,13 +94,19 @@ class SharedLogic(ScriptedLoadableModuleLogic):
         return open_sample().wait().scan
 
     def open_result(self, folder: PathLike, scan: Scan | None = None) -> Scan:
-        """Shows a result folder on its scan, or without one on the result's own crops. Returns that volume."""
+        """Adds a result folder to the scene, with its saved corrections. Returns the volume node that shows it.
+
+        Args:
+            folder: A result folder, or its `result.json`.
+            scan: The volume node that the result was made from; any other is refused. Without one, the result's
+                own crops are shown.
+        """
         from .folders import open_result
 
         return open_result(Path(folder), scan)
 
     def result(self, scan: Scan) -> "Result | None":
-        """None if there is none, or if the scan or its head landmarks have changed since."""
+        """The volume node's result. None if it has none, or if it or its head landmarks have changed since."""
         from .results import current
 
         return current(scan)

@@ -10,20 +10,24 @@ import slicer
 
 from . import actions, folders, parts, views
 from .jobs import cancel, status
+from .settings import save_setting, setting
 from .watcher import watcher
-from .widgets import RED, button, choice, column, fold, folder_field, form, guarded, label, row, say
+from .widgets import (
+    RED,
+    button,
+    collapsible,
+    column,
+    combo_box,
+    folder_field,
+    form,
+    label,
+    row,
+    set_text,
+    showing_errors,
+)
 
 DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "GPU (CUDA)"}
-SCAN_FILES = "CT scans (*.nrrd *.nhdr *.nii *.nii.gz *.mha *.mhd *.dcm);;All files (*)"
-
-
-def setting(name: str, default: str = "") -> str:
-    """Kept between sessions, and shared by both panels."""
-    return str(qt.QSettings().value(f"InnerEar/{name}", default))
-
-
-def keep_setting(name: str, value: str) -> None:
-    qt.QSettings().setValue(f"InnerEar/{name}", value)
+SCAN_FILES = "CT scans (*.nrrd *.nhdr *.nii *.nii.gz *.mha *.mhd *.dcm *.zip DICOMDIR);;All files (*)"
 
 
 def ask_folder(caption: str) -> Path | None:
@@ -32,14 +36,14 @@ def ask_folder(caption: str) -> Path | None:
 
 
 def for_panel(message: str) -> str:
-    """The engine's remedies name command-line options. Here there are controls for them."""
+    """Replaces the command-line options in the engine's message with the panel's controls."""
     message = re.sub(r"yourself and pass them with --landmarks", "yourself in the InnerEar ROI module", message)
     return message.replace("Use --device cpu", "Choose the CPU under Settings")
 
 
 class ScanChooser:
-    def __init__(self, present: Callable[[parts.Scan], None]) -> None:
-        self._present = present
+    def __init__(self, show_result: Callable[[parts.Scan], None]) -> None:
+        self._show_result = show_result
         self.selector = slicer.qMRMLNodeComboBox()
         self.selector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
         self.selector.showChildNodeTypes = False
@@ -50,18 +54,20 @@ class ScanChooser:
         # Only a user's choice counts: the selector also changes by itself as nodes come and go.
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._chosen)
         self._buttons = row(
-            button("Open file…", "NRRD, NIfTI, MetaImage, or one file of a DICOM series", self._open_file),
+            button(
+                "Open file…", "NRRD, NIfTI, MetaImage, a zip archive, or one file of a DICOM series", self._open_file
+            ),
             button("Open DICOM folder…", "Takes the most detailed CT series in the folder", self._open_folder),
             button("Open result…", "A folder that InnerEar has written", self._open_result),
         )
         self._opened: actions.Opened | None = None
-        self.series = choice([])
-        self.series.toolTip = "The most detailed series is open. Each ear may have a series of its own."
+        self.series = combo_box([])
+        self.series.toolTip = "The most detailed series is open. An ear that it does not show is analysed in another."
         self._others = row(self.series, button("Open series", "Opens it as another scan", self._open_series))
         self.widget = column(form({"Scan": self.selector}), self._buttons, self._others)
 
     def offer(self, opened: actions.Opened) -> None:
-        """Lists the series that were passed over."""
+        """Lists the folder's other series."""
         self._opened = opened
         self.series.clear()
         for title in opened.other_series:
@@ -81,8 +87,8 @@ class ScanChooser:
     def _chosen(self, node: parts.Scan | None) -> None:
         status.message = ""
         if scan := parts.owner(node):
-            guarded(lambda: views.show_scan(scan))()
-        watcher().settle()
+            showing_errors(lambda: views.show_scan(scan))()
+        watcher().update_now()
 
     def _open_file(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), "Open a CT", "", SCAN_FILES):
@@ -100,10 +106,10 @@ class ScanChooser:
     def _open_result(self) -> None:
         if folder := ask_folder("Open a result folder"):
             scan = parts.current_scan()
-            self._present(folders.open_result(folder, scan if folders.belongs(folder, scan) else None))
+            self._show_result(folders.open_result(folder, scan if folders.holds_result_of(folder, scan) else None))
 
 
-class Runner:
+class RunControls:
     def __init__(self, text: str, tip: str, run: Callable[[], object]) -> None:
         self._run = button(text, tip, run)
         self._run.styleSheet = "QPushButton { font-weight: bold; padding: 7px; }"
@@ -119,19 +125,19 @@ class Runner:
         self._bar.value = round(100 * status.done)
         busy_with = status.job and status.job.scan
         self._stage.text = f"{busy_with.GetName()}: {status.stage}…" if busy_with else f"{status.stage}…"
-        say(self._message, for_panel(status.message))
+        set_text(self._message, for_panel(status.message))
         self._message.styleSheet = f"color: {RED}; font-weight: bold;" if status.failed else ""
 
 
 class Settings:
     def __init__(self) -> None:
-        self.device = choice(list(DEVICES.values()))
-        self.device.connect("activated(int)", lambda index: keep_setting("device", list(DEVICES)[index]))
-        self.model = folder_field("A model bundle. Leave empty for the models that come with InnerEar.")
-        self.model.connect("currentPathChanged(QString)", lambda path: keep_setting("model", path))
+        self.device = combo_box(list(DEVICES.values()))
+        self.device.connect("activated(int)", lambda index: save_setting("device", list(DEVICES)[index]))
+        self.model = folder_field("model", "A model bundle. Leave empty for the models that come with InnerEar.")
         self._in_use = label()
         self.widget = column(
-            fold("Settings", form({"Device": self.device, "Model folder": self.model}), collapsed=True), self._in_use
+            collapsible("Settings", form({"Device": self.device, "Model folder": self.model}), collapsed=True),
+            self._in_use,
         )
 
     def refresh(self, scan: parts.Scan | None) -> None:
@@ -153,10 +159,10 @@ class Panel:
     """A module's own sections, between those that both have."""
 
     def __init__(self, layout: qt.QLayout, run_text: str, run_tip: str, sections: list[Section]) -> None:
-        self.chooser, self.settings = ScanChooser(self.present), Settings()
+        self.chooser, self.settings = ScanChooser(self.show_result), Settings()
         self._sections: list[Section] = [
             self.chooser,
-            Runner(run_text, run_tip, lambda: self.run(parts.current_scan())),
+            RunControls(run_text, run_tip, lambda: self.run(parts.current_scan())),
             *sections,
             self.settings,
         ]
@@ -170,7 +176,7 @@ class Panel:
 
     def enter(self) -> None:
         self.active, self._drawn = True, None
-        watcher().settle()
+        watcher().update_now()
 
     def exit(self) -> None:
         self.active = False
@@ -184,7 +190,7 @@ class Panel:
             section.refresh(scan)
         if scan is None:
             self._drawn = None
-        # Drawn only when there is something new, so that what a user has hidden or shown stays so.
+        # Drawing resets which nodes are visible, so it is done only when the scan's nodes have changed.
         if scan and self.active and self._drawn != self._contents(scan):
             self.draw(scan)
             self._drawn = self._contents(scan)
@@ -193,7 +199,7 @@ class Panel:
         """Shows this module's parts of the scan in the views, and hides the other module's."""
         raise NotImplementedError
 
-    def present(self, scan: parts.Scan) -> None:
+    def show_result(self, scan: parts.Scan) -> None:
         """Turns the views to a new result."""
         raise NotImplementedError
 
@@ -207,4 +213,4 @@ class Panel:
     def _finished(self, scan: parts.Scan) -> None:
         # The user may have gone on to another scan or module, whose views stay as they are.
         if self.active and scan is parts.current_scan():
-            self.present(scan)
+            self.show_result(scan)

@@ -1,6 +1,7 @@
-"""The nodes that InnerEar adds for a scan. Each refers to its scan, and is drawn only in views of that scan.
+"""A "part" is a node that InnerEar adds for a scan: a point list, box, heatmap, table and so on.
 
-They hold all of InnerEar's state, so a saved scene keeps it.
+Each has a key, refers to its scan, and is drawn only in views of that scan. The parts hold all of InnerEar's state, so
+a saved scene keeps it.
 """
 
 import json
@@ -13,11 +14,13 @@ Node: TypeAlias = slicer.vtkMRMLNode
 Scan: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 SCAN, KEY, OUTDATED = "InnerEarScan", "InnerEar.Part", "InnerEar.Outdated"
+CROPS_ONLY = "InnerEar.Excerpt"  # marks a volume that was pieced together from a result's crops
+BACKGROUND = "InnerEarBackground"  # refers to the only volume that a part may be drawn on, if that is not its scan
 RECORD, ONLY_3D = "InnerEar.Record", "InnerEar.Only3D"
-LANDMARKS, BOX, RESULT = "landmarks/", "box/", "result/"  # how keys start
+LANDMARKS, BOX, RESULT = "landmarks/", "box/", "result/"  # key prefixes
 CALIPER = RESULT + "caliper/"
-OWN_SETS = RESULT + "landmark sets"  # both panels show it
-CROP = "crop/"  # a crop stands for its scan in a view, and outlives it
+OWN_SETS = RESULT + "landmark sets"  # the landmarks that a user added to the models; both panels show them
+CROP = "crop/"  # a view of a crop counts as a view of its scan; the crop stays usable if the scan is deleted
 
 
 def key_of(node: Node) -> str:
@@ -32,10 +35,12 @@ def owner(node: Node | None) -> Scan | None:
 
 
 def every() -> list[Node]:
+    """The parts of all scans."""
     return [node for node in slicer.util.getNodesByClass("vtkMRMLNode") if key_of(node)]
 
 
 def of(scan: Scan | None, prefix: str = "") -> dict[str, Node]:
+    """The scan's parts by key, or those whose key starts with `prefix`."""
     nodes = [node for node in every() if scan and node.GetNodeReference(SCAN) is scan]
     # Reversed, so that the original wins over a copy that a user has made.
     return {key_of(node): node for node in reversed(nodes) if key_of(node).startswith(prefix)}
@@ -46,7 +51,7 @@ def find(scan: Scan | None, key: str) -> Node | None:
 
 
 def add(scan: Scan, key: str, node_class: str, title: str) -> Node:
-    """Replaces the part that has the key."""
+    """Adds a part of that MRML class, named after the scan and `title`. It replaces any part with the same key."""
     if old := find(scan, key):
         remove(old)
     node = slicer.mrmlScene.AddNewNodeByClass(node_class, f"{scan.GetName()}: {title}")
@@ -56,7 +61,7 @@ def add(scan: Scan, key: str, node_class: str, title: str) -> Node:
 
 
 def remove(node: Node) -> None:
-    """Takes its display and storage nodes with it."""
+    """Removes the node with its display and storage nodes."""
     for each in (node, node.GetNodeReference("display"), node.GetNodeReference("storage")):
         if each and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
@@ -68,6 +73,7 @@ def remove_scan(scan: Scan) -> None:
 
 
 def read_record(node: Node | None, attribute: str = RECORD) -> dict[str, Any]:
+    """The JSON object in one of the node's attributes; empty if there is none."""
     return json.loads((node and node.GetAttribute(attribute)) or "{}")
 
 
@@ -76,7 +82,7 @@ def write_record(node: Node, record: dict[str, Any], attribute: str = RECORD) ->
 
 
 def slice_layers() -> list[slicer.vtkMRMLSliceCompositeNode]:
-    """The red view's first."""
+    """Each slice view's composite node, which says what volumes it shows. The red view's comes first."""
     layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     return sorted(layers, key=lambda layer: layer.GetLayoutName() != "Red")
 
@@ -91,22 +97,23 @@ def heatmap_in(layer: slicer.vtkMRMLSliceCompositeNode) -> Scan | None:
 
 
 def current_scan() -> Scan | None:
-    """The panels follow the views, so that the two never tell of different patients."""
+    """The scan in the red view. The panels show this one, so panel and views never show different patients."""
     return next((scan for layer in slice_layers() if (scan := scan_in(layer))), None)
 
 
 def show_only(scan: Scan, keys: Collection[str]) -> None:
+    """Shows the scan's parts that have these keys, and hides its others."""
     for key, node in of(scan).items():
         if _is_drawn(node):
             node.SetDisplayVisibility(key in keys or key == OWN_SETS)
-    confine()
+    restrict_to_own_views()
 
 
-def confine() -> None:
+def restrict_to_own_views() -> None:
     """Takes each part out of the views that show another scan, and out of all if it is outdated."""
     layers = slice_layers()
     for layer in layers:
-        if (heatmap := heatmap_in(layer)) and not _fits(heatmap, layer):
+        if (heatmap := heatmap_in(layer)) and not _belongs_in(heatmap, layer):
             layer.SetForegroundVolumeID(None)
 
     views = {view.GetLayoutName(): view for view in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
@@ -114,16 +121,18 @@ def confine() -> None:
     on_screen = [layer for layer in filled if views[layer.GetLayoutName()].IsMappedInLayout()] or filled
     spaces = [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")]
     for node in filter(_is_drawn, every()):
-        slices = [views[layer.GetLayoutName()].GetID() for layer in filled if _fits(node, layer)]
+        slices = [views[layer.GetLayoutName()].GetID() for layer in filled if _belongs_in(node, layer)]
         display = node.GetDisplayNode()
         if list(map(display.GetNthViewNodeID, range(display.GetNumberOfViewNodeIDs()))) != slices + spaces:
             display.SetViewNodeIDs(slices + spaces)
         display.SetVisibility2D(bool(slices) and not node.GetAttribute(ONLY_3D))
-        display.SetVisibility3D(bool(slices) and all(_fits(node, layer) for layer in on_screen))
+        display.SetVisibility3D(bool(slices) and all(_belongs_in(node, layer) for layer in on_screen))
 
 
-def _fits(node: Node, layer: slicer.vtkMRMLSliceCompositeNode) -> bool:
-    scan = owner(node)
+def _belongs_in(node: Node, layer: slicer.vtkMRMLSliceCompositeNode) -> bool:
+    scan, background = owner(node), node.GetNodeReference(BACKGROUND)
+    if background and background.GetID() != layer.GetBackgroundVolumeID():
+        return False
     return scan is not None and scan is scan_in(layer) and not node.GetAttribute(OUTDATED)
 
 

@@ -1,40 +1,44 @@
 """Brings a scan's parts up to date after anything in the scene has changed."""
 
-from . import boxes, calipers, landmarks, parts, results
+from innerear.core.codec import decode, encode
+
+from . import boxes, calipers, landmarks, parts, results, tables
 from .coordinates import Fingerprint
 
-ANCHOR = "anchor"  # the part that remembers what the scan was like when its other parts were last placed
+LAST_FINGERPRINT = "anchor"  # the key of the part that holds the scan's fingerprint from the last update
 
 
-def keep_up(scan: parts.Scan) -> None:
+def update_parts(scan: parts.Scan) -> None:
     if scan.GetImageData() is None:
         return
     now = Fingerprint.of(scan)
-    anchor = parts.find(scan, ANCHOR) or parts.add(scan, ANCHOR, "vtkMRMLScriptedModuleNode", "InnerEar")
-    before = Fingerprint(**parts.read_record(anchor) or vars(now))
+    last = parts.find(scan, LAST_FINGERPRINT) or parts.add(
+        scan, LAST_FINGERPRINT, "vtkMRMLScriptedModuleNode", "InnerEar"
+    )
+    before = decode(Fingerprint, stored) if (stored := parts.read_record(last)) else now
     if before.voxels != now.voxels:
         if not before.warped or now.warped:
-            # The node may hold another patient now. The parts stay in the scene, unseen.
-            return _release(scan, "")
-        # A warp was hardened: there are new voxels, and the anatomy is where it was.
-        landmarks.pin(scan)
-        calipers.pin(scan)
+            # The node may hold another patient now, so its parts are never drawn again.
+            return _detach(scan, "")
+        # A non-linear transform was hardened: the voxels are new, but the anatomy has not moved.
+        landmarks.update_indices(scan)
+        calipers.update_indices(scan)
         before = now
     for key, node in parts.of(scan).items():
-        # Parts lie in world coordinates, so a transform that is given to them with the scan would count twice.
+        # Parts follow their scan by themselves, so under its transform they would move twice.
         if not key.startswith(parts.CROP) and node.GetNodeReference("transform"):
             node.SetAndObserveTransformNodeID(None)
     if not before.matches(now):
-        _release(scan, parts.CROP)
-        landmarks.follow(scan)
-        calipers.follow(scan)
-    parts.write_record(anchor, vars(now))
+        _detach(scan, parts.CROP)
+        landmarks.move_with_scan(scan)
+        calipers.move_with_scan(scan)
+    parts.write_record(last, encode(now))
     landmarks.redraw(scan)
     boxes.redraw(scan)
     results.flag_if_outdated(scan)
-    results.update_measurements(scan)
+    tables.update_measurements(scan, results.current(scan))
 
 
-def _release(scan: parts.Scan, prefix: str) -> None:
+def _detach(scan: parts.Scan, prefix: str) -> None:
     for node in parts.of(scan, prefix).values():
         node.SetNodeReferenceID(parts.SCAN, None)

@@ -4,13 +4,18 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
+from innerear.catalogue.landmarks import located_sides
 from innerear.core.geometry import affine_of
+from innerear.scan.intensity import STATED, GreyScale, measured_scale, rough_scale
 
-from . import parts
-from .coordinates import FLIP, flip, world_volume
+from . import landmarks, parts
+from .coordinates import FLIP, Fingerprint, flip, world_volume
 
 BONE_WINDOW = (4000, 700)  # width and level, HU
 PLANES = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal"}
+
+# Working out a scale at every click would make the views lag.
+_grey_scales: dict[tuple[str, bool], GreyScale] = {}
 
 
 def show_scan(scan: parts.Scan) -> None:
@@ -22,11 +27,18 @@ def show_scan(scan: parts.Scan) -> None:
 
 
 def set_background(scan: parts.Scan) -> None:
-    """An overlay from before could be another patient's, so it goes."""
+    """Also removes the foreground, which could be another patient's."""
     for layer in parts.slice_layers():
         if layer.GetBackgroundVolumeID() != scan.GetID():
             layer.SetForegroundVolumeID(None)
             layer.SetBackgroundVolumeID(scan.GetID())
+
+
+def leave_result_crops(scan: parts.Scan) -> None:
+    """Puts the scan back into the views that show the crop of an ear from another series."""
+    crops = {node.GetID() for node in parts.of(scan, parts.RESULT).values()}
+    if any(layer.GetBackgroundVolumeID() in crops for layer in parts.slice_layers()):
+        show_scan(scan)
 
 
 def set_overlay(scan: parts.Scan, heatmap: parts.Scan | None, opacity: float = 1.0) -> None:
@@ -40,17 +52,34 @@ def set_overlay(scan: parts.Scan, heatmap: parts.Scan | None, opacity: float = 1
 
 
 def use_bone_window(volume: parts.Scan) -> None:
+    """The node keeps its stored grey values, so the window is converted to their scale."""
+    scale, (width, level) = _grey_scale(volume), BONE_WINDOW
     volume.CreateDefaultDisplayNodes()
     volume.GetDisplayNode().SetAutoWindowLevel(False)
-    volume.GetDisplayNode().SetWindowLevel(*BONE_WINDOW)
+    volume.GetDisplayNode().SetWindowLevel(width / scale.gain, (level - scale.offset) / scale.gain)
+
+
+def _grey_scale(volume: parts.Scan) -> GreyScale:
+    if parts.key_of(volume) or volume.GetAttribute(parts.CROPS_ONLY):
+        return STATED  # crops are in HU
+    head, world = landmarks.head_points(volume), world_volume(volume)
+    has_ear = bool(located_sides(head))
+    if (key := (Fingerprint.of(volume).voxels, has_ear)) not in _grey_scales:
+        _grey_scales[key] = measured_scale(world, head) if has_ear else rough_scale(world)
+    return _grey_scales[key]
 
 
 def look_at(
     centre: ArrayLike, axes: np.ndarray, span: float, eye: ArrayLike = (0, -1, 0.5), through: ArrayLike | None = None
 ) -> None:
-    """Centres all views, `span` mm across, on planes square to the head's `axes`.
+    """Centres all views on a point, with the slices aligned to the head.
 
-    The planes pass `through` a point, by default the centre. The 3D view looks from the direction `eye`.
+    Args:
+        centre: The point, in LPS.
+        axes: The head's axes, as columns.
+        span: Millimetres across each view.
+        eye: The direction, in the head's axes, from which the 3D view looks.
+        through: A point that the slices pass through, if not the centre.
     """
     aside = np.zeros(3) if through is None else flip(through) - flip(centre)
     target, turn = flip(centre), FLIP[:3, :3] @ axes @ FLIP[:3, :3]

@@ -1,4 +1,4 @@
-"""Watches the scene, whether or not a panel is open, and keeps each scan's parts true to it."""
+"""Observes the scene, whether or not a panel is open, and updates each scan's parts when it changes."""
 
 from collections.abc import Callable
 from functools import cache
@@ -19,37 +19,37 @@ class Watcher(VTKObservationMixin):
     def __init__(self) -> None:
         super().__init__()
         self.listeners: list[Callable[[], None]] = []
-        self._needed: parts.Scan | None = None
+        self._job_scan: parts.Scan | None = None
         self._cancel: Callable[[], None] | None = None
-        # One change often comes as several events, with a scene between them that makes no sense.
+        # One change often sends several events, and the scene is inconsistent between them. The timer waits for all.
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self.settle)
-        slicer.app.connect("aboutToQuit()", self._lose)
+        self._timer.connect("timeout()", self.update_now)
+        slicer.app.connect("aboutToQuit()", self._cancel_job)
         self._observe()
         self._changed()
 
-    def on_loss(self, scan: parts.Scan | None, cancel: Callable[[], None] | None) -> None:
+    def cancel_on_close(self, scan: parts.Scan | None, cancel: Callable[[], None] | None) -> None:
         """Calls `cancel` if the scan is deleted, the scene closes or Slicer quits."""
-        self._needed, self._cancel = scan, cancel
+        self._job_scan, self._cancel = scan, cancel
 
     def notify(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             for listener in self.listeners:
                 listener()
 
-    def settle(self) -> None:
-        """Does now what would otherwise wait for the event loop."""
+    def update_now(self) -> None:
+        """Updates the parts and panels at once, without waiting for the event loop."""
         self._timer.stop()
         if slicer.mrmlScene.IsBatchProcessing():
             return
-        if self._needed and not slicer.mrmlScene.IsNodePresent(self._needed):
-            self._lose()
+        if self._job_scan and not slicer.mrmlScene.IsNodePresent(self._job_scan):
+            self._cancel_job()
         for scan in self._scans():
-            from .upkeep import keep_up
+            from .upkeep import update_parts
 
-            keep_up(scan)
-        parts.confine()
+            update_parts(scan)
+        parts.restrict_to_own_views()
         self._observe()
         self._timer.stop()
         self.notify()
@@ -62,7 +62,7 @@ class Watcher(VTKObservationMixin):
         scene = slicer.mrmlScene
         for event in (Scene.NodeAddedEvent, Scene.NodeRemovedEvent, Scene.EndBatchProcessEvent):
             self.addObserver(scene, event, self._changed)
-        self.addObserver(scene, Scene.StartCloseEvent, self._lose)
+        self.addObserver(scene, Scene.StartCloseEvent, self._cancel_job)
         for layer in parts.slice_layers():
             self.addObserver(layer, MODIFIED, self._view_changed)
         for interaction in slicer.util.getNodesByClass("vtkMRMLInteractionNode"):
@@ -80,17 +80,17 @@ class Watcher(VTKObservationMixin):
 
     def _view_changed(self, *_: object) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
-            parts.confine()
+            parts.restrict_to_own_views()
         self._changed()
 
     def _edited(self, node: parts.Node, _: object) -> None:
         from . import calipers, landmarks
 
         if not slicer.mrmlScene.IsBatchProcessing():
-            (calipers.note_edit if parts.key_of(node).startswith(parts.CALIPER) else landmarks.note_edits)(node)
+            (calipers.record_edit if parts.key_of(node).startswith(parts.CALIPER) else landmarks.record_edits)(node)
         self._changed()
 
-    def _lose(self, *_: object) -> None:
+    def _cancel_job(self, *_: object) -> None:
         if self._cancel:
             self._cancel()
 

@@ -8,19 +8,20 @@ from html import escape
 import ctk
 import qt
 
-from .jobs import explain, status
+from .jobs import show_error, status
+from .settings import save_setting, setting
 
 RED, AMBER, GREEN, GREY = "#c62828", "#e08a00", "#2e8b57", "#808080"  # legible in the light and the dark theme
 
 
-def guarded(action: Callable[[], object]) -> Callable[..., None]:
+def showing_errors(action: Callable[[], object]) -> Callable[..., None]:
     """A slot that shows its error in the panel. PythonQt would only print it."""
 
     def slot(*_: object) -> None:
         try:
             action()
         except Exception as error:
-            explain(error)
+            show_error(error)
 
     return slot
 
@@ -29,81 +30,88 @@ def button(text: str, tip: str, action: Callable[[], object]) -> qt.QPushButton:
     def act() -> None:
         status.message = ""
         action()
-        status.tell(status.message, status.failed)
+        status.show(status.message, status.failed)
 
-    made = qt.QPushButton(text)
-    made.toolTip = tip
-    made.connect("clicked()", guarded(act))
-    return made
+    widget = qt.QPushButton(text)
+    widget.toolTip = tip
+    widget.connect("clicked()", showing_errors(act))
+    return widget
 
 
 def label(text: str = "", rich: bool = False) -> qt.QLabel:
-    """Plain unless asked, so that a scan's name or a file's text stays text."""
-    made = qt.QLabel(text)
-    made.textFormat = qt.Qt.RichText if rich else qt.Qt.PlainText
-    made.wordWrap = True
-    return made
+    """Plain text unless `rich`, so that a scan's name is never read as HTML."""
+    widget = qt.QLabel(text)
+    widget.textFormat = qt.Qt.RichText if rich else qt.Qt.PlainText
+    widget.wordWrap = True
+    return widget
 
 
-def say(made: qt.QLabel, text: str) -> None:
-    """An empty label takes no room."""
-    made.text = text
-    made.setVisible(bool(text))
+def set_text(widget: qt.QLabel, text: str) -> None:
+    """Also hides the label while it is empty."""
+    widget.text = text
+    widget.setVisible(bool(text))
 
 
-def headed(heading: str, text: str) -> str:
+def with_heading(heading: str, text: str) -> str:
     return f"<b>{escape(heading)}</b> {escape(text)}" if text else ""
 
 
-def choice(titles: list[str]) -> qt.QComboBox:
-    made = qt.QComboBox()
-    made.sizeAdjustPolicy = qt.QComboBox.AdjustToMinimumContentsLengthWithIcon  # a long title must not widen the panel
-    made.minimumContentsLength = 8
+def combo_box(titles: list[str]) -> qt.QComboBox:
+    widget = qt.QComboBox()
+    widget.sizeAdjustPolicy = (
+        qt.QComboBox.AdjustToMinimumContentsLengthWithIcon
+    )  # a long title must not widen the panel
+    widget.minimumContentsLength = 8
     for title in titles:
-        made.addItem(title)
-    return made
+        widget.addItem(title)
+    return widget
 
 
-def folder_field(tip: str) -> ctk.ctkPathLineEdit:
-    made = ctk.ctkPathLineEdit()
-    made.filters = ctk.ctkPathLineEdit.Dirs
-    made.toolTip = tip
-    return made
+def folder_field(setting_name: str, tip: str) -> ctk.ctkPathLineEdit:
+    """A field for a folder, whose text is kept as the named setting."""
+    widget = ctk.ctkPathLineEdit()
+    widget.filters = ctk.ctkPathLineEdit.Dirs
+    widget.toolTip = tip
+    widget.currentPath = setting(setting_name)
+    # CTK counts empty text as invalid, and then sends only the second signal.
+    for signal in ("currentPathChanged(QString)", "validInputChanged(bool)"):
+        widget.connect(signal, lambda: save_setting(setting_name, widget.currentPath))
+    return widget
 
 
-def row(*widgets: qt.QWidget) -> qt.QWidget:
-    made = qt.QWidget()
-    layout = qt.QHBoxLayout(made)
+def row(*children: qt.QWidget) -> qt.QWidget:
+    widget = qt.QWidget()
+    layout = qt.QHBoxLayout(widget)
     layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return made
+    for child in children:
+        layout.addWidget(child)
+    return widget
 
 
-def column(*widgets: qt.QWidget, parent: qt.QWidget | None = None) -> qt.QWidget:
-    made = qt.QWidget() if parent is None else parent
-    layout = qt.QVBoxLayout(made)
+def column(*children: qt.QWidget, parent: qt.QWidget | None = None) -> qt.QWidget:
+    widget = qt.QWidget() if parent is None else parent
+    layout = qt.QVBoxLayout(widget)
     if parent is None:
         layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return made
+    for child in children:
+        layout.addWidget(child)
+    return widget
 
 
 def form(fields: dict[str, qt.QWidget]) -> qt.QWidget:
     """Widgets by caption. Not for wrapped text, which a form layout cuts short."""
-    made = qt.QWidget()
-    layout = qt.QFormLayout(made)
+    widget = qt.QWidget()
+    layout = qt.QFormLayout(widget)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
-    for caption, widget in fields.items():
-        layout.addRow(caption, widget)
-    return made
+    for caption, field in fields.items():
+        layout.addRow(caption, field)
+    return widget
 
 
-def fold(title: str, *widgets: qt.QWidget, collapsed: bool = False) -> ctk.ctkCollapsibleButton:
-    made = ctk.ctkCollapsibleButton()
-    made.text = title
-    column(*widgets, parent=made)
-    made.collapsed = collapsed
-    return made
+def collapsible(title: str, *children: qt.QWidget, collapsed: bool = False) -> ctk.ctkCollapsibleButton:
+    widget = ctk.ctkCollapsibleButton()
+    widget.text = title
+    column(*children, parent=widget)
+    widget.collapsed = collapsed
+    return widget

@@ -44,18 +44,32 @@ class InnerEarROIWidget(SharedWidget):
 
 class InnerEarROILogic(SharedLogic):
     def extract_rois(self, scan: Scan, out: PathLike | None = None, **options: Any) -> "Result":
-        """Adds a volume node's head landmarks and ear ROIs to the scene. Corrected landmarks stay.
+        """Adds the head landmarks and ear ROIs to the scene, and returns the result. Reviewed landmarks stay.
 
-        With `out` it also writes the result folder. Options: model, device, seed and overwrite.
+        Args:
+            scan: A volume node.
+            out: A folder to write the result to as well.
+            **options: `model`, `device`, `seed` and `overwrite`, as for `innerear.analyze`.
         """
         return self._analyze(scan, out, score=False, **options)
 
     def extract_folder(self, scans: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> list[Any]:
-        """Runs `innerear.run_batch` up to the ROIs; its options and outcomes are these. The scene is not touched."""
+        """Finds the ROIs of many scans without loading them into the scene. Returns an outcome for each.
+
+        Args:
+            scans: Image files, DICOM folders, or folders of them.
+            out: The folder for all results and their summary table.
+            **options: Those of `innerear.run_batch`.
+        """
         return self._run_batch(scans, out, score=False, **options)
 
     def crop(self, scan: Scan, size: str = "small") -> "dict[Side, Scan]":
-        """Each ear's tight, small or large ROI as a new volume node."""
+        """Returns each ear's ROI, in HU, as a new volume node.
+
+        Args:
+            scan: A volume node that has head landmarks.
+            size: "tight", "small" or "large".
+        """
         from InnerEarROILib.export import crop
 
         return crop(scan, size).wait()
@@ -69,7 +83,16 @@ class InnerEarROILogic(SharedLogic):
         ears: "Mapping[Side, EarLabel]",
         **options: bool,
     ) -> None:
-        """`ears` says of each side: normal, malformed or unknown. Option: overwrite."""
+        """Writes the scan, its landmarks and their review states as a training case.
+
+        Args:
+            scan: A volume node.
+            out: The case's folder.
+            patient: A pseudonym, the same for all scans of one person.
+            labelled_by: Who reviewed the landmarks.
+            ears: "normal", "malformed" or "unknown", for "right" and for "left".
+            **options: `overwrite=True` replaces a case in the folder.
+        """
         from InnerEarROILib.export import Labels, save_case
 
         save_case(scan, Path(out), Labels(patient, labelled_by, dict(ears)), **options).wait()

@@ -13,7 +13,7 @@ from innerear.records.anatomy import Finding
 from innerear.records.result import Ear
 from InnerEarLib import parts, results
 from InnerEarLib.panel import for_panel
-from InnerEarLib.widgets import AMBER, GREEN, GREY, RED, button, column, headed, label, say
+from InnerEarLib.widgets import AMBER, GREEN, GREY, RED, button, column, label, set_text, with_heading
 
 from . import display, markers
 
@@ -32,9 +32,9 @@ class Card:
         self.side = side
         self.heading = button("", f"Turns the views to the {side} ear", show)
         self.meaning, self.score = label(), label(rich=True)
-        self.drivers, self.limits = label(rich=True), label(rich=True)
-        self.limits.styleSheet = f"QLabel {{ border: 1px solid {AMBER}; background: rgba(255, 170, 0, 50); }}"
-        self.findings = label(rich=True)
+        self.contributors, self.not_excluded = label(rich=True), label(rich=True)
+        self.not_excluded.styleSheet = f"QLabel {{ border: 1px solid {AMBER}; background: rgba(255, 170, 0, 50); }}"
+        self.series, self.findings = label(), label(rich=True)
         self.gauge = qt.QFrame()
         self.gauge.setFixedHeight(12)
         self.gauge.toolTip = "Green is the normal range. The mark is this ear's score."
@@ -42,47 +42,57 @@ class Card:
         self.widget.objectName = "card"
         column(
             self.heading,
+            self.series,
             self.meaning,
             self.findings,
             self.score,
             self.gauge,
-            self.drivers,
-            self.limits,
+            self.contributors,
+            self.not_excluded,
             parent=self.widget,
         )
 
-    def show(self, ear: Ear | None, chosen: bool) -> None:
+    def show(self, ear: Ear | None, chosen: bool, in_other_series: bool) -> None:
         self.widget.setVisible(ear is not None)
         if ear is None:
             return
-        heading, meaning, colour = OUTCOMES[ear.verdict or ear.status]
+        outcome = ear.verdict or ear.status
+        heading, meaning, colour = OUTCOMES.get(outcome, (outcome.replace("_", " "), "", GREY))
         self.heading.text = f"{self.side.capitalize()} ear: {heading}" + ("   (shown)" if chosen else "")
         self.heading.styleSheet = (
             f"QPushButton {{ font-weight: bold; padding: 6px; color: white; background: {colour}; }}"
         )
         self.widget.styleSheet = f"#card {{ border: {3 if chosen else 1}px solid {colour}; border-radius: 4px; }}"
-        say(self.meaning, f"{meaning} {for_panel(ear.reason or describe_evidence(ear))}".strip())
-        say(self.findings, "<br>".join(map(_finding, ear.findings)))
+        set_text(self.meaning, f"{meaning} {for_panel(ear.reason or describe_evidence(ear))}".strip())
+        set_text(self.findings, "<br>".join(map(_finding, ear.findings)))
+        set_text(self.series, _series(ear, in_other_series))
         self._show_score(ear)
-        named = [_driver(ear, name, rank) for rank, name in enumerate(markers.drivers(ear), 1)]
+        named = [_contributor(ear, name, rank) for rank, name in enumerate(markers.top_contributors(ear), 1)]
         lead = "<b>Mostly from:</b> " if "score" in ear.decided_by else "This normal score is mostly from: "
-        say(self.drivers, lead + ", ".join(named) if named else "")
+        set_text(self.contributors, lead + ", ".join(named) if named else "")
         heading, _, gaps = describe_gaps(ear).partition(": ")
-        say(self.limits, headed(f"{heading}:", gaps))
+        set_text(self.not_excluded, with_heading(f"{heading}:", gaps))
 
     def _show_score(self, ear: Ear) -> None:
         self.gauge.setVisible(ear.score is not None)
         if ear.score is None or not ear.threshold:
-            return say(self.score, "")
-        say(self.score, headed(f"Score {ear.score:.2f}", f"(normal: up to {ear.threshold:.2f})"))
+            return set_text(self.score, "")
+        set_text(self.score, with_heading(f"Score {ear.score:.2f}", f"(normal: up to {ear.threshold:.2f})"))
         self.gauge.styleSheet = _gauge(ear.score / ear.threshold / GAUGE_END)
+
+
+def _series(ear: Ear, in_other_series: bool) -> str:
+    if not in_other_series:
+        return "" if ear.series is None else f"From series {ear.series}."
+    source = "another series" if ear.series is None else f"series {ear.series}"
+    return f"From {source}, not the loaded one. The views show this ear's crop of that series."
 
 
 def _finding(finding: Finding) -> str:
     return f"<b>{escape(finding['text'])}</b>" if finding["decisive"] else f"Borderline: {escape(finding['text'])}"
 
 
-def _driver(ear: Ear, name: str, rank: int) -> str:
+def _contributor(ear: Ear, name: str, rank: int) -> str:
     red, green, blue = markers.colour(ear, name)
     dot = (
         f'<span style="color: #{red:02x}{green:02x}{blue:02x}">●</span>{rank}&nbsp;'
@@ -108,17 +118,20 @@ def _gauge(place: float) -> str:
 class Cards:
     def __init__(self) -> None:
         self.note = label()
-        self.cards = {side: Card(side, self._shower(side)) for side in SIDES}
+        self.cards = {side: Card(side, self._on_click(side)) for side in SIDES}
         self.widget = column(self.note, *(card.widget for card in self.cards.values()))
 
     def refresh(self, scan: parts.Scan | None) -> None:
         result, chosen = results.current(scan), display.read(scan).side
+        elsewhere = results.sides_in_other_series(scan)
         for side, card in self.cards.items():
-            card.show(result.ears.get(side) if result else None, side == chosen)
+            card.show(result.ears.get(side) if result else None, side == chosen, side in elsewhere)
         if scan is None:
             self.note.text = "Choose a loaded CT above, or open one."
         elif result:
-            corrected = ", from reviewed head landmarks" if result.head and result.head.source == "given" else ""
+            corrected = (
+                ", from given or reviewed head landmarks" if result.head and result.head.source != "agents" else ""
+            )
             self.note.text = f"Result for {scan.GetName()}{corrected}. Click an ear to see it."
         elif reason := results.why_outdated(scan):
             self.note.text = f"{reason} Analyse it again."
@@ -126,5 +139,5 @@ class Cards:
             self.note.text = f"{scan.GetName()} has not been analysed."
 
     @staticmethod
-    def _shower(side: Side) -> Callable[[], None]:
+    def _on_click(side: Side) -> Callable[[], None]:
         return lambda: display.show_ear(parts.current_scan(), side)

@@ -7,6 +7,7 @@ import numpy as np
 from innerear.anatomy.planes import TITLES, through_calipers
 from innerear.catalogue.landmarks import Side
 from innerear.catalogue.measurements import QUANTITIES
+from innerear.core.codec import decode, encode
 from innerear.core.errors import InputError
 from innerear.records.result import Ear
 from InnerEarLib import parts, results, views
@@ -30,69 +31,79 @@ class Display:
 
 
 def read(scan: parts.Scan | None) -> Display:
-    return Display(**parts.read_record(parts.find(scan, results.RECORD), ATTRIBUTE))
+    return decode(Display, parts.read_record(parts.find(scan, results.RECORD), ATTRIBUTE))
 
 
 def change(scan: parts.Scan, display: Display) -> None:
     if node := parts.find(scan, results.RECORD):
-        parts.write_record(node, vars(display), ATTRIBUTE)
+        parts.write_record(node, encode(display), ATTRIBUTE)
         draw(scan)
 
 
 def draw(scan: parts.Scan) -> None:
-    """The chosen ear's overlays, and no others."""
-    display, result, shown, overlay = read(scan), results.current(scan), [], None
-    if result and display.side and (ear := result.ears.get(display.side)) and ear.status == "scored":
+    """Shows the chosen ear's overlays, and hides all others."""
+    display, ear, shown, overlay = read(scan), shown_ear(scan), [], None
+    if ear and display.side and ear.landmarks and (background := results.background(scan, display.side)):
         shown += markers.draw(scan, display.side, ear)
         if overlay := parts.find(scan, results.key(display.side, "heatmap")):
             shown.append(heatmap.draw(scan, display.side, overlay, display.threshold, display.opacity))
-            if parts.find(scan, results.key(display.side, "labyrinth.seg")):
-                shown.append(labyrinth.draw(scan, display.side, display.threshold, display.opacity))
-        if display.caliper and ear.measurements[display.caliper]["ends"]:
+        if parts.find(scan, results.key(display.side, "labyrinth.seg")):
+            shown.append(labyrinth.draw(scan, display.side, display.threshold, display.opacity))
+        if display.caliper and _caliper_ends(ear, display.caliper):
             shown.append(lines.draw(scan, display.side, ear, display.caliper))
+        if background is not scan:
+            views.set_background(background)
+            for node in filter(None, [*shown, overlay]):
+                node.SetNodeReferenceID(parts.BACKGROUND, background.GetID())
     views.set_overlay(scan, overlay, display.opacity)
     parts.show_only(scan, [parts.key_of(node) for node in shown])
+
+
+def _caliper_ends(ear: Ear, name: str) -> list[list[float]] | None:
+    return ear.measurements[name]["ends"] if name in ear.measurements else None
 
 
 def show_ear(scan: parts.Scan, side: Side) -> None:
     if not (result := results.current(scan)) or side not in result.ears:
         raise InputError(f"{scan.GetName()} has no current result for a {side} ear. Analyse it first.")
-    views.set_background(scan)
-    views.use_bone_window(scan)
+    if not (background := results.background(scan, side)):
+        raise InputError(f"The {side} ear is from another series, whose crop was deleted. Analyse the scan again.")
+    views.set_background(background)
+    views.use_bone_window(background)
     change(scan, replace(read(scan), side=side, plane=None, caliper=None))
     ear = result.ears[side]
-    if ear.boxes:
-        # From the ear's own side, the front and above: the cochlea then hides nothing of the canals.
+    if box := ear.boxes.get("small"):
+        # Seen from lateral, anterior and superior, the cochlea does not hide the canals.
         eye = (-1 if side == "right" else 1, -1.2, 0.7)
-        box = ear.boxes["small"]
         views.look_at(box.centre, np.reshape(box.orientation, (3, 3)), SPAN, eye)
     else:
         views.show_scan(scan)
 
 
 def show_plane(scan: parts.Scan, name: str) -> None:
-    """Of the ear that is shown."""
+    """Turns the red view to a standard plane of the ear that is shown."""
     if not (plane := _shown_ear(scan).planes.get(name)):
         raise InputError(f"This ear has no plane {name!r}. Use one of: {', '.join(TITLES)}.")
     change(scan, replace(read(scan), plane=name, caliper=None))
     views.show_plane(plane["centre"], plane["right"], plane["up"])
-    watcher().settle()
+    watcher().update_now()
 
 
 def show_calipers(scan: parts.Scan, name: str | None) -> None:
-    """In their standard plane, tilted as little as it takes to hold both ends."""
+    """Shows a measurement's calipers in their standard plane, tilted just enough to hold both ends."""
     ear = _shown_ear(scan)
-    plane_name = (name and QUANTITIES[name].plane) or "axial"
+    quantity = QUANTITIES.get(name or "")
+    plane_name = (quantity and quantity.plane) or "axial"
     change(scan, replace(read(scan), plane=plane_name, caliper=name))
-    if name and (ends := ear.measurements[name]["ends"]):
+    if name and plane_name in ear.planes and (ends := _caliper_ends(ear, name)):
         plane = through_calipers(ear.planes[plane_name], np.array(ends))
         views.show_plane(plane["centre"], plane["right"], plane["up"])
-    watcher().settle()
+    watcher().update_now()
 
 
 def _shown_ear(scan: parts.Scan) -> Ear:
-    if not (ear := shown_ear(scan)) or ear.status != "scored":
-        raise InputError("No scored ear is shown. Show one first.")
+    if not (ear := shown_ear(scan)) or not (ear.planes or ear.measurements):
+        raise InputError("No measured ear is shown. Show one first.")
     return ear
 
 
@@ -102,7 +113,7 @@ def shown_ear(scan: parts.Scan | None) -> Ear | None:
 
 
 def most_urgent(scan: parts.Scan) -> Side | None:
-    """An atypical ear before a typical one, and that before one without a score."""
+    """The ear to show first: an atypical one, else the one with the higher score."""
     ears = result.ears if (result := results.current(scan)) else {}
     urgency = {side: (ear.verdict == "atypical", -1 if ear.score is None else ear.score) for side, ear in ears.items()}
     return max(urgency, key=urgency.__getitem__, default=None)

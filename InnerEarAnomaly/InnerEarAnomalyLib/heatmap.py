@@ -16,7 +16,7 @@ SURFACE_COLOUR = (1.0, 0.35, 0.1)
 
 
 def draw(scan: parts.Scan, side: Side, volume: parts.Scan, threshold: float, opacity: float) -> parts.Node:
-    """Returns the surface's node."""
+    """Colours the heatmap volume, and returns a model of its surface at the threshold."""
     overlay = volume.GetDisplayNode()
     overlay.SetAndObserveColorNodeID(_colours(scan).GetID())
     overlay.SetAutoWindowLevel(False)
@@ -47,6 +47,6 @@ def _colours(scan: parts.Scan) -> parts.Node:
 
 
 def colours_of(errors: np.ndarray) -> np.ndarray:
-    """As the slices show them, from 0 to 255."""
+    """The heatmap's RGB colour for each value, from 0 to 255."""
     places, colours = [place for place, _ in COLOURS], [colour for _, colour in COLOURS]
     return 255 * np.column_stack([np.interp(errors / HOTTEST, places, channel) for channel in np.transpose(colours)])

@@ -14,11 +14,12 @@ from . import heatmap
 from .surfaces import add_model, colour_points, contour
 
 SMOOTHING = 0.7  # voxels
-LEVEL = 0.4  # of the smoothed outline; at a half, thin canals would break
+LEVEL = 0.4  # the surface's level in the smoothed mask; at 0.5, thin canals would break
 
 
 def draw(scan: parts.Scan, side: Side, threshold: float, opacity: float) -> parts.Node:
-    labels, heat = (local_volume(parts.find(scan, results.key(side, name))) for name in ("labyrinth.seg", "heatmap"))
+    labels = local_volume(parts.find(scan, results.key(side, "labyrinth.seg")))
+    heat = parts.find(scan, results.key(side, "heatmap"))
     key = results.key(side, "labyrinth")
     if not (model := parts.find(scan, key)):
         solid = ndimage.gaussian_filter((labels.voxels > 0).astype(np.float32), SMOOTHING)
@@ -28,7 +29,7 @@ def draw(scan: parts.Scan, side: Side, threshold: float, opacity: float) -> part
     if surface and surface.GetNumberOfPoints():
         points = flip(numpy_support.vtk_to_numpy(surface.GetPoints().GetData()))
         own = surface_colours(labels, points)
-        errors = heat.sample(points)
+        errors = local_volume(heat).sample(points) if heat else np.zeros(len(points))
         tint = np.sqrt(opacity) * np.interp(errors, (0.8 * threshold, threshold), (0, 1))[:, None]
         colour_points(model, own + (heatmap.colours_of(errors) - own) * tint, "heat")
     return model

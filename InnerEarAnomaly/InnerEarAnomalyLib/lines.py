@@ -1,9 +1,8 @@
 """Measurements as line markups that can be dragged."""
 
 from innerear.catalogue.landmarks import Side
-from innerear.catalogue.measurements import QUANTITIES
 from innerear.records.result import Ear
-from InnerEarLib import calipers, parts
+from InnerEarLib import calipers, parts, tables
 from InnerEarLib.coordinates import flip
 
 
@@ -13,7 +12,7 @@ def draw(scan: parts.Scan, side: Side, ear: Ear, name: str) -> parts.Node:
     ends = ear.measurements[name]["ends"]
     assert ends is not None
     line = parts.add(scan, calipers.line_key(side, name), "vtkMRMLMarkupsLineNode", "")
-    line.SetName(f"{side[0].upper()} {QUANTITIES[name].title}")  # the views show it beside the length
+    line.SetName(f"{side[0].upper()} {tables.measurement_title(name)}")  # the views show it beside the length
     parts.write_record(line, {"ends": ends})
     line.CreateDefaultDisplayNodes()
     for end in flip(ends):

@@ -15,27 +15,29 @@ from InnerEarLib.coordinates import flip
 from .surfaces import add_model, colour_points
 
 PALE, STRONG = (245, 245, 245), (140, 0, 190)  # unlike the heatmap's colours
-FULL_SHARE = 0.2
-LEAST_NAMED = 0.05
+STRONGEST_AT = 0.2  # the share of the score that gets the strongest colour
+MIN_NAMED_SHARE = 0.05
 RADIUS = 0.45  # mm
 CAPTION_HEIGHT = 11.0  # mm above the cochlea
 
 
-def drivers(ear: Ear) -> list[str]:
+def top_contributors(ear: Ear) -> list[str]:
     """The few landmarks that make most of the score."""
-    return [name for name, share in list(ear.shares.items())[:3] if share >= LEAST_NAMED]
+    return [name for name, share in list(ear.shares.items())[:3] if share >= MIN_NAMED_SHARE]
 
 
 def colour(ear: Ear, name: str) -> tuple[int, ...]:
-    """Paler within the normal range, where one landmark can have all of a score that is next to nothing."""
+    """Paler for a low score, since a large share of a normal score means little."""
     weight = min(1.0, (ear.score or 0) / (ear.threshold or 1)) ** 2
-    strength = min(1.0, weight * ear.shares[name] / FULL_SHARE)
+    strength = min(1.0, weight * ear.shares[name] / STRONGEST_AT)
     return tuple(round(pale + (strong - pale) * strength) for pale, strong in zip(PALE, STRONG, strict=True))
 
 
 def draw(scan: parts.Scan, side: Side, ear: Ear) -> list[parts.Node]:
     """A point list has one colour for all its points, so the colours are on a model."""
-    makers = {"shares": _add_spheres, "caption": _add_caption}
+    makers = {"caption": _add_caption} if "small" in ear.boxes else {}
+    if any(map(ear.landmarks.get, ear.shares)):
+        makers["shares"] = _add_spheres
     if "score" in ear.decided_by:
         makers["numbers"] = _add_numbers
     return [parts.find(scan, results.key(side, name)) or make(scan, side, ear) for name, make in makers.items()]
@@ -68,8 +70,8 @@ def _add_caption(scan: parts.Scan, side: Side, ear: Ear) -> parts.Node:
 
 
 def _add_numbers(scan: parts.Scan, side: Side, ear: Ear) -> parts.Node:
-    """As on the card. Not on slices: the landmark of an absent structure would name whatever lies there."""
-    points = [ear.landmarks.get(name) for name in drivers(ear)]
+    """Numbers the top contributors in 3D. On a slice, an absent structure's number would mislabel what lies there."""
+    points = [ear.landmarks.get(name) for name in top_contributors(ear)]
     node = _add_labels(scan, side, "numbers", {str(rank): point for rank, point in enumerate(points, 1) if point})
     node.SetAttribute(parts.ONLY_3D, "yes")
     return node

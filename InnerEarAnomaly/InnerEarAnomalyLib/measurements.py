@@ -7,12 +7,11 @@ import qt
 import slicer
 
 from innerear.anatomy.planes import TITLES
-from innerear.catalogue.measurements import QUANTITIES
 from innerear.findings.verdict import asymmetries
-from InnerEarLib import calipers, parts, results
+from InnerEarLib import calipers, parts, results, tables
 from InnerEarLib.jobs import status
 from InnerEarLib.watcher import watcher
-from InnerEarLib.widgets import button, choice, column, fold, form, guarded, label, row, say
+from InnerEarLib.widgets import button, collapsible, column, combo_box, form, label, row, set_text, showing_errors
 
 from . import display
 
@@ -20,7 +19,7 @@ from . import display
 class Planes:
     def __init__(self) -> None:
         buttons = [
-            button(title.partition(" (")[0], f"Turns the red view to this plane: {title}", self._shower(name))
+            button(title.partition(" (")[0], f"Turns the red view to this plane: {title}", self._on_click(name))
             for name, title in TITLES.items()
         ]
         self._substitute = label()
@@ -30,10 +29,10 @@ class Planes:
         ear = display.shown_ear(scan)
         self.widget.setVisible(bool(ear and ear.planes))
         plane = ear.planes.get(display.read(scan).plane or "") if ear else None
-        say(self._substitute, (plane and plane["substitute"]) or "")
+        set_text(self._substitute, (plane and plane["substitute"]) or "")
 
     @staticmethod
-    def _shower(name: str) -> Callable[[], None]:
+    def _on_click(name: str) -> Callable[[], None]:
         return lambda: display.show_plane(parts.current_scan(), name)
 
 
@@ -42,16 +41,16 @@ class Measurements:
         self.table, self._sides = slicer.qMRMLTableView(), label()
         self.table.setMRMLScene(slicer.mrmlScene)
         self.table.minimumHeight = 300
-        self.calipers, self._names = choice([]), [""]
+        self.calipers, self._names = combo_box([]), [""]
         self.calipers.toolTip = "Shows a measurement's calipers in the red view. Drag an end to correct it."
-        self.calipers.connect("activated(int)", guarded(self._show))
+        self.calipers.connect("activated(int)", showing_errors(self._show))
         self._reset = button("Reset", "Returns to the automatic value", self._reset_calipers)
         chooser = form({"Calipers": row(self.calipers, self._reset)})
-        self.widget = fold("Measurements", chooser, self.table, self._sides, collapsed=True)
+        self.widget = collapsible("Measurements", chooser, self.table, self._sides, collapsed=True)
 
     def refresh(self, scan: parts.Scan | None) -> None:
         result, ear = results.current(scan), display.shown_ear(scan)
-        node = parts.find(scan, results.MEASUREMENTS) if result else None
+        node = parts.find(scan, tables.MEASUREMENTS) if result else None
         self.widget.setVisible(node is not None)
         if self.table.mrmlTableNode() is not node:
             self.table.setMRMLTableNode(node)
@@ -60,11 +59,11 @@ class Measurements:
             self._names = names
             self.calipers.clear()
             for name in names:
-                self.calipers.addItem(QUANTITIES[name].title if name else "None")
+                self.calipers.addItem(tables.measurement_title(name) if name else "None")
         chosen = display.read(scan).caliper or ""
         self.calipers.currentIndex = names.index(chosen) if chosen in names else 0
         self._reset.enabled = "automatic" in measured.get(chosen, {})
-        say(self._sides, ". ".join(asymmetries(result).values()) if result else "")
+        set_text(self._sides, ". ".join(asymmetries(result).values()) if result else "")
 
     def _show(self) -> None:
         display.show_calipers(parts.current_scan(), self._names[self.calipers.currentIndex] or None)
@@ -74,7 +73,7 @@ class Measurements:
         assert shown.side and shown.caliper
         calipers.reset(scan, shown.side, shown.caliper)
         display.show_calipers(scan, shown.caliper)
-        watcher().settle()
+        watcher().update_now()
 
 
 class Report:
@@ -95,4 +94,4 @@ class Report:
         scan = parts.current_scan()
         if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), "Save report", "report.html", "*.html"):
             results.save_report(scan, Path(path), self.case_label.text)
-            status.tell(f"Saved {path}.")
+            status.show(f"Saved {path}.")

@@ -8,7 +8,7 @@ from InnerEarLib.panel import Panel, Section
 from . import display
 from .cards import Cards
 from .measurements import Measurements, Planes, Report
-from .sections import Accuracy, Details, HeatmapControls
+from .sections import Details, Disclaimer, HeatmapControls
 
 
 class AnomalyPanel(Panel):
@@ -17,7 +17,7 @@ class AnomalyPanel(Panel):
         self.measurements, self.report = Measurements(), Report()
         sections: list[Section] = [
             self.cards,
-            Accuracy(),
+            Disclaimer(),
             Planes(),
             self.heatmap,
             self.measurements,
@@ -29,6 +29,6 @@ class AnomalyPanel(Panel):
     def draw(self, scan: parts.Scan) -> None:
         display.draw(scan)
 
-    def present(self, scan: parts.Scan) -> None:
+    def show_result(self, scan: parts.Scan) -> None:
         if side := display.most_urgent(scan):
             display.show_ear(scan, side)

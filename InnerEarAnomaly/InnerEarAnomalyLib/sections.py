@@ -1,12 +1,12 @@
-"""The panel's parts below the cards."""
+"""The panel's disclaimer, heatmap sliders and table of scores."""
 
 from dataclasses import replace
 
 import ctk
 import slicer
 
-from InnerEarLib import parts, results
-from InnerEarLib.widgets import column, fold, form, guarded, label
+from InnerEarLib import parts, results, tables
+from InnerEarLib.widgets import collapsible, column, form, label, showing_errors
 
 from . import display, heatmap
 
@@ -25,7 +25,7 @@ PUBLISHED = (
 )
 
 
-class Accuracy:
+class Disclaimer:
     def __init__(self) -> None:
         self.widget = label(DISCLAIMER, rich=True)
 
@@ -55,7 +55,7 @@ class HeatmapControls:
         slider = ctk.ctkSliderWidget()
         slider.minimum, slider.maximum, slider.decimals = minimum, maximum, 0
         slider.suffix, slider.toolTip = suffix, tip
-        slider.connect("valueChanged(double)", guarded(self._slid))
+        slider.connect("valueChanged(double)", showing_errors(self._slid))
         return slider
 
     def _slid(self) -> None:
@@ -69,16 +69,16 @@ class Details:
         self.table, self._made_with = slicer.qMRMLTableView(), label()
         self.table.setMRMLScene(slicer.mrmlScene)
         self.table.minimumHeight = 260
-        self.widget = fold("Details", label(PUBLISHED), self._made_with, self.table, collapsed=True)
+        self.widget = collapsible("Details", label(PUBLISHED), self._made_with, self.table, collapsed=True)
 
     def refresh(self, scan: parts.Scan | None) -> None:
         result = results.current(scan)
-        node = parts.find(scan, results.TABLE) if result else None
+        node = parts.find(scan, tables.SCORES) if result else None
         self.widget.setVisible(node is not None)
         if self.table.mrmlTableNode() is not node:
             self.table.setMRMLTableNode(node)
         if result:
-            version = result.versions["innerear"]
+            version = result.versions.get("innerear", "")
             self._made_with.text = (
                 f"Made by InnerEar {version} with the models {result.model['name']}, on {result.device}."
             )

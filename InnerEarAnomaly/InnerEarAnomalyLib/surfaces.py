@@ -27,7 +27,7 @@ def contour(voxels: np.ndarray, affine: np.ndarray, level: float) -> vtk.vtkPoly
 
 
 def add_model(scan: parts.Scan, key: str, title: str, surface: vtk.vtkPolyData) -> parts.Node:
-    """Or gives the model that has the key a new surface."""
+    """Adds a model part, or gives the existing one the new surface."""
     model = parts.find(scan, key) or parts.add(scan, key, "vtkMRMLModelNode", title)
     model.SetAttribute(parts.ONLY_3D, "yes")
     model.SetAndObservePolyData(surface)

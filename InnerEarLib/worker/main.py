@@ -8,18 +8,15 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 JOB, ANSWER = "job.json", "answer.json"
-PREFIX = "InnerEar: "  # tells our lines from what libraries print
-
-
-def report(**news: Any) -> None:
-    print(f"\n{PREFIX}{json.dumps(news)}", flush=True)
 
 
 def stop_without(job: Path) -> None:
-    """Slicer only holds the launcher that started us, and killing that would leave us and our children running."""
+    """Ends this process and its children once the job file is deleted.
+
+    Slicer can kill only the launcher that started this process, which would leave it running.
+    """
     while job.exists():
         time.sleep(0.05)
     if sys.platform == "win32":

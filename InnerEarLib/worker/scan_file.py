@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from innerear.scan.volume import Slices, Volume
 
-# Apart, since the checksum of an .npz would keep Slicer waiting.
+# The voxels have a file of their own: an .npz computes a checksum, which would freeze Slicer on a large scan.
 VOXELS, GEOMETRY = "voxels.npy", "geometry.npz"
 
 
@@ -17,10 +17,12 @@ class Warp:
     """A non-linear transform, which the worker applies because that is slow."""
 
     shape: np.ndarray  # of the warped voxels
-    sources: np.ndarray  # [axis, k, j, i]: where they come from, in each slice on an even lattice from edge to edge
+    sources: np.ndarray  # [axis, k, j, i]: the source indices of each warped slice, on a coarse lattice
 
     def apply(self, voxels: np.ndarray) -> np.ndarray:
-        down, across = (_stretch(*sizes) for sizes in zip(self.sources.shape[2:], self.shape[1:], strict=True))
+        down, across = (
+            _interpolation_matrix(*sizes) for sizes in zip(self.sources.shape[2:], self.shape[1:], strict=True)
+        )
         warped, air = np.empty(self.shape, voxels.dtype), voxels.min()
         for k, plane in enumerate(warped):
             sources = down @ self.sources[:, k] @ across.T
@@ -28,7 +30,7 @@ class Warp:
         return warped
 
 
-def _stretch(knots: int, count: int) -> np.ndarray:
+def _interpolation_matrix(knots: int, count: int) -> np.ndarray:
     """The matrix that interpolates `knots` values to `count`."""
     return (1 - np.abs(np.linspace(0, knots - 1, count)[:, None] - np.arange(knots))).clip(0)
 
@@ -36,12 +38,14 @@ def _stretch(knots: int, count: int) -> np.ndarray:
 def write(folder: Path, volume: Volume, warp: Warp | None = None) -> None:
     """With a warp, the volume's affine and slices are those of the warped voxels."""
     extras = (vars(volume.slices) if volume.slices else {}) | (vars(warp) if warp else {})
+    if volume.series is not None:
+        extras["series"] = volume.series
     np.save(folder / VOXELS, volume.voxels)
     np.savez(folder / GEOMETRY, affine=volume.affine, **extras)
 
 
-def take(folder: Path) -> Volume:
-    """Removes the voxels, so that a patient's scan lies there no longer than it must."""
+def read_and_delete(folder: Path) -> Volume:
+    """Deletes the voxels' file, so that a patient's scan stays on disk no longer than needed."""
     with np.load(folder / GEOMETRY) as file:
         stored = dict(file)
     voxels = np.load(folder / VOXELS)
@@ -49,4 +53,4 @@ def take(folder: Path) -> Volume:
     if "shape" in stored:
         voxels = Warp(stored["shape"], stored["sources"]).apply(voxels)
     slices = Slices(stored["normal"], stored["positions"], stored["thicknesses"]) if "normal" in stored else None
-    return Volume(voxels, stored["affine"], slices)
+    return Volume(voxels, stored["affine"], slices, int(stored["series"]) if "series" in stored else None)

@@ -5,31 +5,43 @@ from typing import Any
 
 import innerear
 from innerear.batch.inputs import find_scans
+from innerear.catalogue.landmarks import HEAD, NamedPoints, from_named, located_sides
+from innerear.core.codec import decode, encode
 from innerear.core.digests import digest
-from innerear.records.result import Box
-from innerear.records.review import from_plain
-from innerear.roi.boxes import CROP_SPACINGS, crop_box
-from innerear.scan.headers import DicomFrame
+from innerear.records.review import Review
+from innerear.roi.boxes import CROP_SPACINGS, crop_box, ear_boxes
+from innerear.roi.pose import head_pose
+from innerear.scan.files import files_under
+from innerear.scan.headers import DicomFrame, frames_in
 from innerear.scan.intensity import to_hounsfield
-from innerear.scan.read import read_scan
-from innerear.scan.series import files_under, frames_in, ranked_stacks
+from innerear.scan.read import Source, open_scan, read_scan
+from innerear.scan.series import ranked_stacks
+from innerear.scan.volume import Volume
 from innerear.storage.training_case import Labels, write_training_case
 
 from . import scan_file
-from .main import report
+from .origin import Origin
+from .progress import report, report_stage
+
+NO_GPU = "PyTorch finds no CUDA graphics card"
 
 
-def read(folder: Path, source: str | list[str], series: int | None) -> dict[str, list[Path]]:
-    """Reads the most detailed series. Returns the files of the others by title, since each ear may have its own."""
-    files = map(Path, source) if isinstance(source, list) else files_under(Path(source))
-    frames = frames_in(files)
+def read(folder: Path, source: str | list[str], series: int | None) -> dict[str, Any]:
+    """Reads the most detailed series into the job's folder. Returns its origin, and the other series by title."""
+    frames = frames_in(map(Path, source) if isinstance(source, list) else files_under(Path(source)))
     stacks = ranked_stacks(frames, series) if frames else []
-    scan_file.write(folder, read_scan(_files(stacks[0]) if stacks else str(source), series))
-    return {_title(stack): _files(stack) for stack in stacks[1:]}
+    readers = open_scan(_files(stacks[0]) if stacks else str(source), series)
+    scan = readers[0]()
+    scan_file.write(folder, scan)
+    files = [*map(str, _files(frames))] or [str(source)]
+    return {
+        "origin": encode(Origin.of(files, series, scan)) if len(stacks or readers) > 1 else None,
+        "other_series": {_title(stack): _files(stack) for stack in stacks[1:]},
+    }
 
 
-def _files(stack: list[DicomFrame]) -> list[Path]:
-    return sorted({frame.path for frame in stack})
+def _files(frames: list[DicomFrame]) -> list[Path]:
+    return sorted({frame.path for frame in frames})
 
 
 def _title(stack: list[DicomFrame]) -> str:
@@ -42,7 +54,8 @@ def list_scans(folder: Path, scans: str, out: str) -> list[dict[str, Any]]:
     found = [scan for scan in find_scans([Path(scans)], Path(out)) if scan.dicom or scan.path.is_file()]
     return [
         {
-            "title": str(scan.path.relative_to(Path(scans).parent)),
+            # Qt and VTK take only valid Unicode, which a file name on Linux need not be.
+            "title": str(scan.path.relative_to(Path(scans).parent)).encode(errors="replace").decode(),
             "source": scan.dicom or scan.path,
             "case": f"case_{(scan.study or _image_key(scan.path, Path(scans)))[:12]}",
         }
@@ -56,30 +69,51 @@ def _image_key(path: Path, folder: Path) -> str:
         return digest(path.relative_to(folder).as_posix(), file.read(1 << 20))
 
 
-def simulate(folder: Path) -> None:
+def simulate(folder: Path) -> dict[str, Any]:
     from innerear.simulate.cases import simulate_head
 
     scan_file.write(folder, simulate_head(0, {"left": "cochlear_aplasia"}).scan)
+    return {}
 
 
-def analyze(folder: Path, **arguments: Any) -> dict[str, Any]:
-    from . import analysis
+def analyze(folder: Path, corrections: Any, origin: Any = None, **options: Any) -> None:
+    """Analyses the scan in the job's folder; or the files of its `origin`, so that each ear gets its best series."""
+    scan, series = _source(scan_file.read_and_delete(folder), decode(Origin | None, origin))
+    options |= {"series": series, "corrections": decode(NamedPoints, corrections) or None}
+    result = innerear.analyze(scan, progress=report_stage, **options)
+    report(device=_describe_device(result.device, options["device"]))
 
-    return analysis.analyze(folder, **arguments)
+
+def _source(scan: Volume, origin: Origin | None) -> tuple[Source, int | None]:
+    return (origin.source, origin.series) if origin and origin.still_gives(scan) else (scan, None)
 
 
-def crop(folder: Path, boxes: dict[str, dict[str, Any]], size: str) -> None:
-    scan = to_hounsfield(read_scan(scan_file.take(folder)))
-    for side, box in boxes.items():
+def _describe_device(used: str, asked: str) -> str:
+    import torch
+
+    if used == "cuda":
+        return f"GPU ({torch.cuda.get_device_name()})"
+    if asked == "cpu":
+        return "CPU"
+    cause = "the GPU is too old, busy or out of memory" if torch.cuda.is_available() else NO_GPU
+    return f"CPU ({cause})"
+
+
+def crop(folder: Path, head: Any, size: str) -> None:
+    """Writes the crop of each ear that the `head` landmarks locate, in HU, to a folder named after its side."""
+    points = from_named(HEAD, decode(NamedPoints, head))
+    scan = to_hounsfield(read_scan(scan_file.read_and_delete(folder)), points)
+    for side in located_sides(points):
         (folder / side).mkdir()
-        scan_file.write(folder / side, crop_box(Box(**box), scan, CROP_SPACINGS[size]))
+        box = ear_boxes(points, head_pose(points), side)[size]
+        scan_file.write(folder / side, crop_box(box, scan, CROP_SPACINGS[size]))
 
 
-def save_case(folder: Path, out: str, reviews: dict[str, Any], labels: dict[str, Any]) -> None:
-    marks = {group: from_plain(review, group) for group, review in reviews.items()}
-    write_training_case(Path(out), read_scan(scan_file.take(folder)), marks, Labels(**labels))
+def save_case(folder: Path, out: str, reviews: Any, labels: Any) -> None:
+    scan = read_scan(scan_file.read_and_delete(folder))
+    write_training_case(Path(out), scan, decode(dict[str, Review], reviews), decode(Labels, labels))
 
 
 def batch(folder: Path, inputs: list[str], out: str, **options: Any) -> list[dict[str, Any]]:
-    outcomes = innerear.run_batch(inputs, out, progress=lambda stage, done: report(stage=stage, done=done), **options)
+    outcomes = innerear.run_batch(inputs, out, progress=report_stage, **options)
     return [vars(outcome) for outcome in outcomes]

@@ -1,21 +1,27 @@
 """Saves the reviewed scan as a training case, or its corrections beside a result."""
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import qt
 import slicer
 
 from innerear.catalogue.landmarks import SIDES, Side
+from innerear.core.codec import decode, encode
 from innerear.core.errors import InputError
 from innerear.records.review import GROUPS, corrections
 from innerear.storage.training_case import EAR_LABELS, FILES, EarLabel, Labels
 from InnerEarLib import folders, landmarks, parts, scans
 from InnerEarLib.coordinates import Fingerprint
 from InnerEarLib.jobs import Job, status
-from InnerEarLib.panel import ask_folder, keep_setting, setting
-from InnerEarLib.widgets import button, choice, fold, folder_field, form, label, row
+from InnerEarLib.panel import ask_folder
+from InnerEarLib.settings import save_setting, setting
+from InnerEarLib.widgets import button, collapsible, combo_box, folder_field, form, label, row, showing_errors
 
 from . import export
+from .saved_case import Description, read_description
 
 ATTRIBUTE = "InnerEar.Labels"
 CASE_NAME = "InnerEar.Case"  # on the head landmarks of a scan that a worklist has named
@@ -26,38 +32,43 @@ def reviewed_count(scan: parts.Scan | None) -> int:
 
 
 def scan_code(scan: parts.Scan) -> str:
-    """Made from the voxels, so it tells nothing of the patient."""
+    """A checksum of the voxels, which tells nothing of the patient."""
     return Fingerprint.of(scan).voxels.split()[-1]
 
 
 def name_case(scan: parts.Scan, case: str) -> None:
-    _head_node(scan).SetAttribute(CASE_NAME, case)
+    export.head_node(scan).SetAttribute(CASE_NAME, case)
 
 
-def _head_node(scan: parts.Scan) -> parts.Node:
-    return landmarks.write(scan, "head", landmarks.read(scan, "head"))
+def _case_name(scan: parts.Scan) -> str:
+    node = parts.find(scan, landmarks.key("head"))
+    return (node and node.GetAttribute(CASE_NAME)) or f"case_{scan_code(scan)}"
+
+
+def _entered(scan: parts.Scan | None) -> Description:
+    """What was entered in the form for this scan. It never carries over to another."""
+    return decode(Description, parts.read_record(parts.find(scan, landmarks.key("head")), ATTRIBUTE))
 
 
 class CaseForm:
     def __init__(self) -> None:
-        self.folder = folder_field("Each case gets a folder in this one")
-        self.folder.currentPath = setting("cases")
-        self.folder.connect("currentPathChanged(QString)", lambda path: keep_setting("cases", path))
+        self.folder = folder_field("cases", "Each case gets a folder in this one")
         self.labelled_by, self.patient = qt.QLineEdit(setting("labelled_by")), qt.QLineEdit()
-        self.labelled_by.connect("textChanged(QString)", lambda text: keep_setting("labelled_by", text))
+        self.labelled_by.connect("textChanged(QString)", lambda text: save_setting("labelled_by", text))
         self.patient.toolTip = "A pseudonym, never a name or hospital number. Give all scans of one person the same."
-        self.patient.placeholderText = "A code from the scan, unless you give one"
-        self.patient.connect("textEdited(QString)", self._keep)
-        self.findings = {side: choice([f"{side.capitalize()}: {each}" for each in EAR_LABELS]) for side in SIDES}
-        for box in self.findings.values():
+        self._saved_patient = ""
+        self.patient.connect("textEdited(QString)", self._keep_patient)
+        self.findings = {side: combo_box([f"{side.capitalize()}: {each}" for each in EAR_LABELS]) for side in SIDES}
+        for side, box in self.findings.items():
             box.toolTip = "Your reading of this ear. Only normal ears train the anomaly models."
-            box.connect("activated(int)", self._keep)
+            box.connect("activated(int)", showing_errors(partial(self._keep_finding, side)))
+        self.folder.connect("currentPathChanged(QString)", showing_errors(lambda: self.refresh(parts.current_scan())))
         self.count = label()
         self._buttons = row(
             button("Save as training case", "Writes the CT, the landmarks and their states", self._save),
             button("Save corrections…", "Writes *.corrected.mrk.json into a result folder", self._save_corrections),
         )
-        self.widget = fold(
+        self.widget = collapsible(
             "Training case",
             form(
                 {
@@ -73,12 +84,17 @@ class CaseForm:
         )
 
     def refresh(self, scan: parts.Scan | None) -> None:
-        """What was entered for a scan is kept with its head landmarks, and never carries over to the next."""
-        kept = parts.read_record(parts.find(scan, landmarks.key("head")), ATTRIBUTE)
-        if self.patient.text != kept.get("patient", ""):
-            self.patient.text = kept.get("patient", "")
+        """Shows what was entered for the scan, and else what its saved case says."""
+        entered, saved = _entered(scan), Description()
+        if scan and scan.GetImageData() and self.folder.currentPath:
+            with suppress(InputError):  # saving will report it
+                saved = read_description(Path(self.folder.currentPath) / _case_name(scan))
+        self._saved_patient = saved.patient
+        self.patient.placeholderText = saved.patient or "A code from the scan, unless you give one"
+        if self.patient.text != entered.patient:
+            self.patient.text = entered.patient
         for side, box in self.findings.items():
-            box.currentIndex = EAR_LABELS.index(kept.get("ears", {}).get(side, "unknown"))
+            box.currentIndex = EAR_LABELS.index((saved.ears | entered.ears).get(side, "unknown"))
         self.count.text = f"Reviewed points: {reviewed_count(scan)}. Points that are merely predicted never train."
         self._buttons.enabled = scan is not None and not status.job
 
@@ -89,25 +105,30 @@ class CaseForm:
         return Path(self.folder.currentPath)
 
     def state(self, scan: parts.Scan) -> object:
-        """All that a case would hold of the annotator's work."""
-        labels = parts.read_record(parts.find(scan, landmarks.key("head")), ATTRIBUTE)
-        return labels, [landmarks.read(scan, group) for group in GROUPS]
+        """The labels and landmarks that a case would be saved with."""
+        return _entered(scan), [landmarks.read(scan, group) for group in GROUPS]
 
     def save(self, scan: parts.Scan) -> Job[None] | None:
-        """None if the user would rather keep the case that is there."""
+        """Starts saving the scan. None if it has a case already, and the user chose not to update that."""
         self.widget.collapsed = False
-        patient = self.patient.text.strip() or f"scan-{scan_code(scan)}"
+        patient = self.patient.text.strip() or self._saved_patient or f"scan-{scan_code(scan)}"
         labels = Labels(patient, self.labelled_by.text.strip(), self._ears())
-        case = _head_node(scan).GetAttribute(CASE_NAME) or f"case_{scan_code(scan)}"
+        case = _case_name(scan)
         folder = self.cases_folder() / case
         taken = any((folder / name).exists() for name in FILES)
-        if taken and not slicer.util.confirmOkCancelDisplay(f"This scan is saved as {case}. Replace it?"):
+        if taken and not slicer.util.confirmOkCancelDisplay(f"This scan is saved as {case}. Update it?"):
             return None
-        return export.save_case(scan, folder, labels, overwrite=True).then(lambda _: status.tell(f"Saved to {folder}"))
+        return export.save_case(scan, folder, labels, overwrite=True).then(lambda _: status.show(f"Saved to {folder}"))
 
-    def _keep(self, *_: object) -> None:
+    def _keep_patient(self, text: str) -> None:
         if scan := parts.current_scan():
-            parts.write_record(_head_node(scan), {"patient": self.patient.text, "ears": self._ears()}, ATTRIBUTE)
+            parts.write_record(export.head_node(scan), encode(replace(_entered(scan), patient=text)), ATTRIBUTE)
+
+    def _keep_finding(self, side: Side) -> None:
+        if scan := parts.current_scan():
+            entered = _entered(scan)
+            entered.ears[side] = self._ears()[side]
+            parts.write_record(export.head_node(scan), encode(entered), ATTRIBUTE)
 
     def _ears(self) -> dict[Side, EarLabel]:
         return {side: EAR_LABELS[box.currentIndex] for side, box in self.findings.items()}
@@ -118,7 +139,7 @@ class CaseForm:
     def _save_corrections(self) -> None:
         scan = parts.current_scan()
         if folder := ask_folder("Save the corrections in this scan's result folder"):
-            taken = any(path.exists() for path in folders.corrected_files(scan, folder).values())
+            taken = folders.would_replace_corrections(scan, folder)
             if not taken or slicer.util.confirmOkCancelDisplay("The folder already holds corrections. Replace them?"):
                 folders.save_corrections(scan, folder)
-                status.tell(f"Saved to {folder}")
+                status.show(f"Saved to {folder}")

@@ -9,7 +9,7 @@ from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES, Point
 from innerear.records.review import Mark, Review, least_certain_first
 from InnerEarLib import boxes, landmarks, parts, views
 from InnerEarLib.watcher import watcher
-from InnerEarLib.widgets import button, choice, fold, guarded, headed, label, row
+from InnerEarLib.widgets import button, collapsible, combo_box, label, row, showing_errors, with_heading
 
 # By title: the group, and its landmarks.
 SETS: dict[str, tuple[str, tuple[str, ...]]] = {"Head": ("head", HEAD)} | {
@@ -30,13 +30,15 @@ def describe(mark: Mark) -> str:
 
 class Guide:
     def __init__(self) -> None:
-        self.sets, self.list = choice(list(SETS)), qt.QListWidget()
-        self.list.toolTip = "The spread is how far from the point the agent stops when it is sent to find it again."
+        self.sets, self.list = combo_box(list(SETS)), qt.QListWidget()
+        self.list.toolTip = "The spread is how far apart the agent's repeated searches for the point ended."
         self.list.setFixedHeight(180)
         self.definition, self.count, self.note = label(rich=True), label(), label()
-        self.sets.connect("activated(int)", guarded(self.start))
-        self.list.connect("currentRowChanged(int)", guarded(self._picked))
-        self.list.connect("clicked(QModelIndex)", guarded(self._picked))  # also on the row that is chosen already
+        self.sets.connect("activated(int)", showing_errors(self.start))
+        self.list.connect("currentRowChanged(int)", showing_errors(self._picked))
+        self.list.connect(
+            "clicked(QModelIndex)", showing_errors(self._picked)
+        )  # also on the row that is chosen already
         self._confirm = button("Confirm", "The point is right where it is. Goes on to the next.", self._confirmed)
         self._buttons = row(
             self._confirm,
@@ -45,7 +47,7 @@ class Guide:
             button("Not visible", "The scan does not show it. Goes on to the next.", self._not_visible),
         )
         rows = row(self.sets, self.count), self.list, self.definition, self._buttons, self.note
-        self.widget = fold("Review landmarks, least certain first", *rows)
+        self.widget = collapsible("Review landmarks, least certain first", *rows)
         self.name: str | None = None
         self._scan: parts.Scan | None = None
         self._order: list[str] = []
@@ -78,17 +80,17 @@ class Guide:
         side = "" if self.group == "head" else f" ({self.group} ear)"
         node = parts.find(scan, landmarks.key(self.group))
         placing = "<br><b>Click its place in a view.</b>" if node and landmarks.is_placing(node) else ""
-        self.definition.text = headed(f"{title(self.name)}{side}:", definition(self.name)) + placing
+        self.definition.text = with_heading(f"{title(self.name)}{side}:", definition(self.name)) + placing
 
     def draw(self, scan: parts.Scan) -> None:
         self._highlight(scan)
         parts.show_only(scan, [landmarks.key(self.group), *(boxes.KEYS.values() if self.group == "head" else [])])
 
     def start(self) -> None:
-        """At the first point that is still to be reviewed."""
+        """Goes to the first point that is still to be reviewed."""
         self.name = None
         self.refresh(self._scan)
-        self._go_on()
+        self._go_to_next()
 
     def go_to(self, name: str | None) -> None:
         landmarks.stop_placing()
@@ -99,10 +101,10 @@ class Guide:
             views.use_bone_window(scan)
             views.look_at(place, boxes.head_axes(scan), SPANS[self.group])
         self.draw(scan)
-        watcher().settle()
+        watcher().update_now()
 
     def _follow_drag(self, scan: parts.Scan | None, review: Review) -> None:
-        """Points have no labels, so one that is dragged becomes the chosen one, and is named."""
+        """Selects the point that was just dragged. The views show no labels, so this tells the user its name."""
         (source, before), self._seen = self._seen, ((scan, self.group), review)
         changed = [name for name in self.names if before.get(name) != review[name]]
         if source == (scan, self.group) and len(changed) == 1 and review[changed[0]].state == "moved":
@@ -139,14 +141,14 @@ class Guide:
         landmarks.stop_placing()
         landmarks.change(self._scan, self.group, self.name, how)
 
-    def _go_on(self) -> None:
+    def _go_to_next(self) -> None:
         review, after = landmarks.read(self._scan, self.group), self._order.index(self.name) + 1 if self.name else 0
         left = [name for name in self._order[after:] + self._order[:after] if not review[name].reviewed]
         self.go_to(left[0] if left else self.name)
 
     def _confirmed(self) -> None:
         self._change(Mark.confirmed)
-        self._go_on()
+        self._go_to_next()
 
     def _reset(self) -> None:
         self._change(Mark.reset)
@@ -154,7 +156,7 @@ class Guide:
 
     def _not_visible(self) -> None:
         self._change(Mark.not_visible)
-        self._go_on()
+        self._go_to_next()
 
     def _place(self) -> None:
         assert self.name

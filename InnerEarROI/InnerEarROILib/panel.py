@@ -14,7 +14,7 @@ from .worklist import Worklist
 class RoiPanel(Panel):
     def __init__(self, layout: qt.QLayout) -> None:
         self.alignment, self.guide, self.cases = Alignment(), Guide(), CaseForm()
-        self.worklist = Worklist(self.cases, self._take_up)
+        self.worklist = Worklist(self.cases, self._start_on)
         sections: list[Section] = [self.alignment, self.guide, self.cases, self.worklist]
         super().__init__(layout, "Find landmarks", "Finds the head and ear landmarks. Corrections stay.", sections)
 
@@ -23,12 +23,13 @@ class RoiPanel(Panel):
         super().exit()
 
     def draw(self, scan: parts.Scan) -> None:
+        views.leave_result_crops(scan)
         views.set_overlay(scan, None)
         self.guide.draw(scan)
 
-    def present(self, scan: parts.Scan) -> None:
+    def show_result(self, scan: parts.Scan) -> None:
         show_head(scan)
 
-    def _take_up(self, opened: actions.Opened) -> None:
+    def _start_on(self, opened: actions.Opened) -> None:
         self.chooser.offer(opened)
         self.run(opened.scan)

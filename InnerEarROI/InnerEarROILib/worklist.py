@@ -10,8 +10,7 @@ from innerear.core.errors import InputError
 from innerear.storage.training_case import is_case
 from InnerEarLib import actions, parts
 from InnerEarLib.jobs import Job, status
-from InnerEarLib.panel import keep_setting, setting
-from InnerEarLib.widgets import button, fold, folder_field, form, label, row
+from InnerEarLib.widgets import button, collapsible, folder_field, form, label, row
 
 from .cases import CaseForm, name_case, reviewed_count
 
@@ -21,17 +20,17 @@ DISCARD = "The worklist's scan has corrections that are not saved. Discard them?
 class Worklist:
     def __init__(self, cases: CaseForm, opened: Callable[[actions.Opened], object]) -> None:
         self._cases, self._opened = cases, opened
-        self.folder = folder_field("Image files and DICOM folders, at any depth")
-        self.folder.currentPath = setting("worklist")
-        self.folder.connect("currentPathChanged(QString)", lambda path: keep_setting("worklist", path))
+        self.folder = folder_field("worklist", "Image files and DICOM folders, at any depth")
         self.progress = label()
         self._start = button("Start or resume", "Opens the first scan that has no training case", self._list)
         self._save = button("Save and next", "Saves this scan as a training case, and opens the next", self._save_next)
-        self._skip = button("Skip", "Leaves this scan for another time", self._pass_over)
+        self._skip = button("Skip", "Leaves this scan for another time", self._skip_scan)
         buttons = row(self._start, self._save, self._skip)
-        self.widget = fold("Worklist", form({"Scans folder": self.folder}), self.progress, buttons, collapsed=True)
+        self.widget = collapsible(
+            "Worklist", form({"Scans folder": self.folder}), self.progress, buttons, collapsed=True
+        )
         self._entries: list[dict[str, Any]] = []
-        self._left: list[dict[str, Any]] = []  # the first is the one in hand
+        self._remaining: list[dict[str, Any]] = []  # scans without a case; the first is the open one
         self._saved = 0
         self._scan: parts.Scan | None = None
 
@@ -40,8 +39,8 @@ class Worklist:
             self._scan = None
         self._start.enabled = not status.job
         self._save.enabled = not status.job and scan is not None and scan is self._scan
-        self._skip.enabled = not status.job and bool(self._left)
-        now = f" Now: {self._left[0]['title']}" if self._left else ""
+        self._skip.enabled = not status.job and bool(self._remaining)
+        now = f" Now: {self._remaining[0]['title']}" if self._remaining else ""
         idle = "Cases go to the cases folder above."
         self.progress.text = f"{self._saved} of {len(self._entries)} scans saved.{now}" if self._entries else idle
 
@@ -51,7 +50,7 @@ class Worklist:
             raise InputError("Choose the folder that holds the scans.")
         if scans.is_relative_to(out):
             raise InputError("The cases would be taken for scans. Choose a cases folder that does not hold the scans.")
-        if self._may_leave():
+        if self._confirm_discard():
             job: Job[list[dict[str, Any]]] = Job()
             job.start("Looking for scans", "list_scans", {"scans": scans, "out": out}, list).then(self._begin)
 
@@ -59,15 +58,15 @@ class Worklist:
         if not entries:
             raise InputError("The folder holds no image files or DICOM series. Choose another.")
         self._entries = entries
-        self._left = [entry for entry in entries if not is_case(self._cases.cases_folder() / entry["case"])]
-        self._saved = len(entries) - len(self._left)
+        self._remaining = [entry for entry in entries if not is_case(self._cases.cases_folder() / entry["case"])]
+        self._saved = len(entries) - len(self._remaining)
         self._open()
 
-    def _may_leave(self) -> bool:
+    def _confirm_discard(self) -> bool:
         return not reviewed_count(self._scan) or bool(slicer.util.confirmOkCancelDisplay(DISCARD))
 
     def _save_next(self) -> None:
-        saved = self._cases.state(self._scan)
+        job, saved = self._cases.save(self._scan), self._cases.state(self._scan)
 
         def go_on(_: None) -> None:
             if self._cases.state(self._scan) != saved:
@@ -75,29 +74,29 @@ class Worklist:
             self._saved += 1
             self._next()
 
-        if job := self._cases.save(self._scan):
+        if job:
             job.then(go_on)
 
-    def _pass_over(self) -> None:
-        if self._may_leave():
+    def _skip_scan(self) -> None:
+        if self._confirm_discard():
             self._next()
 
     def _next(self) -> None:
-        del self._left[0]
+        del self._remaining[0]
         self._open()
 
     def _open(self) -> None:
-        """One scan at a time, so that memory does not fill."""
+        """Opens the next scan, and removes the last from the scene to free its memory."""
         if self._scan:
             parts.remove_scan(self._scan)
             self._scan = None
-        if self._left:
-            actions.open_source(self._left[0]["source"], Path(self._left[0]["title"]).name).then(self._take)
+        if self._remaining:
+            actions.open_source(self._remaining[0]["source"], Path(self._remaining[0]["title"]).name).then(self._take)
         else:
             skipped = len(self._entries) - self._saved
-            status.tell(f"The worklist is at its end. Scans skipped: {skipped}." if skipped else "All scans are saved.")
+            status.show(f"The worklist is at its end. Scans skipped: {skipped}." if skipped else "All scans are saved.")
 
     def _take(self, opened: actions.Opened) -> None:
         self._scan = opened.scan
-        name_case(opened.scan, self._left[0]["case"])
+        name_case(opened.scan, self._remaining[0]["case"])
         self._opened(opened)

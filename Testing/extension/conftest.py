@@ -1,6 +1,7 @@
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,21 @@ def scan(desktop, scan_file):
 def analysed(desktop, scan, result, out):
     """That scan with the command line's result, which spares a run."""
     return desktop.logic("InnerEarAnomaly").open_result(out, scan)
+
+
+@pytest.fixture
+def replayed(desktop, result, out, monkeypatch):
+    """Every run gives the command line's result at once. For tests of what the panels do around a run."""
+    from InnerEarLib.worker import main
+
+    monkeypatch.setenv("REPLAYED_RESULT", str(out))
+    monkeypatch.setattr(main, "__file__", str(Path(__file__).with_name("replaying_worker.py")))
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    """Where jobs put their folders. On Windows its path holds the user's name."""
+    folder = tmp_path / "Jürgen Иванов"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder

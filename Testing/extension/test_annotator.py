@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import SimpleITK as sitk
 import slicer
 from host.qt import QFileDialog
 from host.strict import unwrap
-from scenes import TO_RAS, add_volume, coloured, head_of, move, node, points_of
+from scenes import TO_RAS, add_volume, coloured, head_of, load, move, node, points_of
 
 import innerear
 from innerear.catalogue.definitions import definition, title
@@ -82,15 +83,15 @@ def test_a_dragged_landmark_moves_the_boxes_at_once_and_the_next_run_uses_it(des
     desktop.select("InnerEarAnomaly")
     assert "head landmarks have changed" in desktop.text() and "typical" not in desktop.text().replace("<i>Typical", "")
     desktop.press("Analyse")
-    assert "from reviewed head landmarks" in desktop.text()
+    assert "from given or reviewed head landmarks" in desktop.text()
     np.testing.assert_allclose(head_of(), after, atol=0.002)
     ours = desktop.logic("InnerEarAnomaly").result(analysed).ears["right"]
     theirs = innerear.analyze(scan_file, landmarks=tmp_path / "head.corrected.mrk.json", side="right").ears["right"]
     np.testing.assert_allclose(ours.boxes["small"].centre, after[:2].mean(axis=0), atol=0.002)
-    assert ours.score == pytest.approx(theirs.score, abs=0.01)
+    assert ours.score == pytest.approx(theirs.score, abs=0.01), ours.reason
 
 
-def test_the_guide_steps_from_the_least_certain_point_and_a_new_run_keeps_its_work(desktop, scan):
+def test_the_guide_steps_from_the_least_certain_point_and_a_new_run_keeps_its_work(desktop, scan, replayed):
     panel = desktop.select("InnerEarROI")
     desktop.press("Find landmarks")
     desktop.choose(panel.guide.sets, "Left ear, labyrinth")
@@ -185,11 +186,49 @@ def test_corrections_saved_in_a_result_folder_come_back_with_it(desktop, analyse
     assert saved["right_condyle"]["state"] == "confirmed" and "outside" not in desktop.text()
 
 
-def test_a_result_from_given_landmarks_opens_with_them_as_corrections(desktop, scan_file, out, tmp_path):
-    innerear.extract_rois(scan_file, tmp_path, landmarks=out / "head.mrk.json")
-    desktop.logic("InnerEarROI").open_result(tmp_path)
-    desktop.select("InnerEarROI")
-    assert "11 of 11 reviewed" in desktop.text()
+@pytest.mark.parametrize("with_states", [False, True])
+def test_given_landmarks_train_only_if_a_person_reviewed_them(desktop, analysed, scan_file, out, tmp_path, with_states):
+    panel, folder = desktop.select("InnerEarROI"), tmp_path / "result"
+    pick(desktop, panel, "nasion")
+    desktop.press("Confirm")
+    QFileDialog.answers.append(folder if with_states else tmp_path)
+    desktop.press("Save corrections")
+    (given,) = tmp_path.rglob("head.corrected.mrk.json")
+    innerear.extract_rois(scan_file, folder, landmarks=given, overwrite=True)
+
+    slicer.mrmlScene.Clear()
+    logic = desktop.logic("InnerEarROI")
+    scan = logic.open_result(folder, load(desktop, scan_file))
+    logic.save_training_case(scan, tmp_path / "case", "p1", "AB", {"right": "normal", "left": "unknown"})
+    states = json.loads((tmp_path / "case" / "case.json").read_text())["points"]["head"]
+    assert states == dict.fromkeys(HEAD, "predicted") | ({"nasion": "confirmed"} if with_states else {})
+    assert logic.result(scan) is not None
+
+
+def test_saving_a_case_again_in_a_new_scene_loses_nothing(desktop, analysed, scan_file, tmp_path):
+    panel = desktop.select("InnerEarROI")
+    move("nasion", (0, 0, 2))
+    panel.cases.folder.currentPath, panel.cases.labelled_by.text = str(tmp_path), "AB"
+    desktop.choose(panel.cases.findings["left"], "malformed")
+    panel.cases.widget.collapsed, nasion = False, head_of()[-1]
+    desktop.press("Save as training case")
+    (file,) = tmp_path.glob("*/case.json")
+    saved = json.loads(file.read_text()) | {"patient": "p7", "malformations": {"left": "cochlear_aplasia"}}
+    file.write_text(json.dumps(saved | {"split": "test"}))
+
+    slicer.mrmlScene.Clear()
+    load(desktop, scan_file)
+    desktop.choose(panel.cases.findings["right"], "normal")
+    desktop.answers.append(True)
+    desktop.press("Save as training case")
+    assert json.loads(file.read_text()) == saved | {"split": "test", "ears": {"right": "normal", "left": "malformed"}}
+    np.testing.assert_allclose(read_points(file.with_name("head.mrk.json"), HEAD)[-1], nasion, atol=0.002)
+
+    pick(desktop, panel, "nasion")
+    desktop.press("Reset")
+    desktop.answers.append(True)
+    desktop.press("Save as training case")
+    assert json.loads(file.read_text())["points"]["head"]["nasion"] == "predicted"
 
 
 def test_a_training_case_holds_the_scan_the_points_and_their_states(desktop, analysed, case, tmp_path):
@@ -233,11 +272,11 @@ def test_a_training_case_holds_the_scan_the_points_and_their_states(desktop, ana
     desktop.press("Save as training case")
     assert json.loads((folder / "case.json").read_text()) == saved
 
-    add_volume(desktop, case.scan)
+    add_volume(desktop, replace(case.scan, voxels=case.scan.voxels + 1))
     assert unwrap(panel.cases.findings["left"]).currentText() == "Left: unknown", "a finding must not carry over"
 
 
-def test_the_worklist_saves_goes_on_and_resumes(desktop, scan_file, tmp_path):
+def test_the_worklist_saves_goes_on_and_resumes(desktop, scan_file, replayed, tmp_path):
     scans, cases = tmp_path / "scans", tmp_path / "cases"
     scans.mkdir()
     shutil.copy(scan_file, scans / "Ann Smith.nrrd")

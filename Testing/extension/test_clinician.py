@@ -20,7 +20,7 @@ def thick(case, factor=3):
     return replace(scan, voxels=scan.voxels[::factor], affine=scan.affine @ np.diag([1, 1, factor, 1]))
 
 
-def test_one_button_gives_the_command_lines_result(desktop, scan_file, result):
+def test_one_button_gives_the_command_lines_result(desktop, scan_file, result, temporary):
     desktop.select("InnerEarAnomaly")
     assert not desktop.button("Analyse").isEnabled()
     QFileDialog.answers.append(scan_file)
@@ -164,3 +164,19 @@ def test_another_model_folder_is_used_and_shared_by_both_panels(desktop, scan, t
     desktop.press("Analyse")
     assert desktop.logic("InnerEarAnomaly").result(scan).model["name"] == "our own"
     assert f"Device: CPU. Models: {manifest.parent}" in desktop.text()
+
+
+@pytest.mark.parametrize(("section", "field"), [("settings", "model"), ("cases", "folder"), ("worklist", "folder")])
+def test_a_folder_field_can_be_cleared(desktop, section, field):
+    def text_box():
+        return unwrap(getattr(getattr(desktop.select("InnerEarROI"), section), field)).edit
+
+    text_box().setText("C:")
+    desktop.close_panels()
+    box = text_box()
+    assert box.text() == "C:"
+    box.backspace()
+    box.backspace()
+    assert text_box().text() == "" and "Models: built in" in desktop.text()
+    desktop.close_panels()
+    assert text_box().text() == ""

@@ -1,7 +1,6 @@
 import csv
 import shutil
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,19 +10,11 @@ import psutil
 import pytest
 import slicer
 from host import SampleData
-from scenes import add_volume, drawn_in_3d, head_of, move
+from scenes import add_volume, drawn_in_3d, head_of, move, show
 
 import innerear
 from innerear import InputError
 from innerear.catalogue.landmarks import HEAD, from_named
-
-
-@pytest.fixture
-def temporary(tmp_path, monkeypatch):
-    """Where jobs put their folders."""
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    (tmp_path / "temporary").mkdir()
-    return tmp_path / "temporary"
 
 
 def workers():
@@ -84,11 +75,14 @@ def test_a_worker_that_dies_or_never_starts_is_reported(desktop, scan, monkeypat
     assert "did not start" in desktop.text() and desktop.button("Analyse").isEnabled()
 
 
-def test_a_run_that_ends_behind_another_patient_leaves_the_views_and_corrections_alone(desktop, analysed, case):
+def test_a_run_that_ends_behind_another_patient_spares_views_and_corrections(desktop, analysed, case, replayed):
+    second = add_volume(desktop, case.scan)
+    show(desktop, analysed)
     desktop.select("InnerEarAnomaly")
-    desktop.press("Analyse", wait=False)
+    desktop.button("Analyse").click()  # the run cannot end until events are processed
     move("nasion", (0, 0, 2))
-    corrected, second = head_of(), add_volume(desktop, case.scan)
+    corrected = head_of()
+    slicer.util.setSliceViewerLayers(background=second)
     with pytest.raises(InputError, match="still working"):
         desktop.logic("InnerEarROI").extract_rois(second)
     desktop.wait()
@@ -98,9 +92,9 @@ def test_a_run_that_ends_behind_another_patient_leaves_the_views_and_corrections
     assert desktop.logic("InnerEarAnomaly").result(analysed) is None, "it was made before the correction"
 
 
-def test_a_scan_that_changes_during_the_run_gets_no_result(desktop, scan):
+def test_a_scan_that_changes_during_the_run_gets_no_result(desktop, scan, replayed):
     desktop.select("InnerEarAnomaly")
-    desktop.press("Analyse", wait=False)
+    desktop.button("Analyse").click()
     scan.SetOrigin(0, 0, 0)
     desktop.wait()
     assert "changed during the run" in desktop.text() and not slicer.util.getNodes("Patient A: *")

@@ -94,7 +94,7 @@ def test_the_worker_gets_each_voxel_where_the_views_show_it(desktop, seed, tmp_p
     scan = add_volume(desktop, Volume(voxels, own))
     scan.SetAndObserveTransformNodeID(linear(parent).GetID())
     scans.send(scan, tmp_path)
-    sent, shown = scan_file.take(tmp_path), Volume(voxels, parent @ own)
+    sent, shown = scan_file.read_and_delete(tmp_path), Volume(voxels, parent @ own)
     places = [each.positions().reshape(-1, 3)[each.voxels.ravel().argsort()] for each in (sent, shown)]
     np.testing.assert_allclose(*places, atol=1e-5)
     assert (np.diff(sent.slices.positions) > 0).all()
@@ -124,7 +124,7 @@ def test_a_gap_that_a_grid_transform_hides_still_counts(desktop, case, tmp_path)
 
     ear = round(case.scan.to_index(case.head[0])[2])
     scans.send(unevenly_sliced(desktop, case, [*range(ear), *range(ear + 3, len(case.scan.voxels))]), tmp_path)
-    sent = scan_file.take(tmp_path)
+    sent = scan_file.read_and_delete(tmp_path)
     assert sent.resolution_near(case.head[0], 1) == pytest.approx(4 * case.scan.spacing[2], abs=0.01)
     assert sent.resolution_near(case.head[0] + (0, 0, 30), 1) == pytest.approx(case.scan.spacing[2], abs=0.01)
 

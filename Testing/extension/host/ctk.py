@@ -47,16 +47,24 @@ class CollapsibleButton(QtWidgets.QWidget):
 class PathLineEdit(QtWidgets.QWidget):
     PROPERTIES, METHODS = ("currentPath", "filters"), ()
     Dirs, Files = 1, 2
-    currentPathChanged = QtCore.Signal(str)
+    currentPathChanged, validInputChanged = QtCore.Signal(str), QtCore.Signal(bool)
     currentPath = forward("edit", "text", "setText")
-    filters = Files
+    filters, _valid = Files, False
 
     def __init__(self):
         super().__init__()
         self.edit, browse = QtWidgets.QLineEdit(), QtWidgets.QToolButton()
         browse.setText("…")
-        self.edit.textChanged.connect(self.currentPathChanged)
+        self.edit.textChanged.connect(self._changed)
         _side_by_side(self, self.edit, browse)
+
+    def _changed(self, text):
+        """As in CTK, empty text is invalid, and no path is announced for it."""
+        was_valid, self._valid = self._valid, bool(text)
+        if self._valid:
+            self.currentPathChanged.emit(text)
+        if self._valid != was_valid:
+            self.validInputChanged.emit(self._valid)
 
 
 class SliderWidget(QtWidgets.QWidget):
