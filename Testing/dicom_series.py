@@ -2,14 +2,34 @@
 
 import numpy as np
 import pydicom
+import pytest
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from innerear.core.geometry import transform
+from innerear.core.geometry import affine_of, transform
+from innerear.scan.volume import Volume
 
 
-def write_series(folder, volume, planes=None, **tags):
-    """Files have no extension, and their names say nothing of their order."""
+def noise(seed=0, shape=(24, 10, 12), spacing=(0.5, 0.4, 0.625)):
+    """A tiny volume in which every slice differs."""
+    voxels = np.random.default_rng(seed).integers(-1000, 2000, shape, dtype=np.int16)
+    return Volume(voxels, affine_of(np.diag(spacing), (-3, 7, 20)))
+
+
+def moved(volume, offset):
+    return Volume(volume.voxels, affine_of(np.eye(3), offset) @ volume.affine)
+
+
+def assert_same(read, volume, grey=0):
+    assert read.affine == pytest.approx(volume.affine, abs=1e-3)
+    assert np.abs(read.voxels - volume.voxels).max() <= grey
+
+
+def write_series(folder, volume, planes=None, edit=None, **tags):
+    """Files have no extension, and their names say nothing of their order.
+
+    A tag's value may be a function of the plane's index. `edit` gets each dataset just before it is saved.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     series, paths = generate_uid(), []
     for plane in range(len(volume.voxels)) if planes is None else planes:
@@ -32,8 +52,10 @@ def write_series(folder, volume, planes=None, **tags):
             "RescaleIntercept": -1024,
             "RescaleSlope": 1,
         }
-        file.update(defaults | tags)
+        file.update(defaults | {tag: value(plane) if callable(value) else value for tag, value in tags.items()})
         file.set_pixel_data((volume.voxels[plane] + 1024).astype("u2"), "MONOCHROME2", 16)
+        if edit:
+            edit(file)
         paths.append(folder / file.SOPInstanceUID[-12:])
         file.save_as(paths[-1], enforce_file_format=True)
     return paths

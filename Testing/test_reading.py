@@ -7,7 +7,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from dicom_series import compress, merge_into_enhanced, write_series
+from dicom_series import assert_same, compress, merge_into_enhanced, write_series
 
 from innerear import InputError
 from innerear.core.geometry import affine_of, rotation
@@ -19,11 +19,6 @@ from innerear.scan.volume import Slices, Volume
 @pytest.fixture(scope="module")
 def small(case):
     return Volume(case.scan.voxels[::6, ::4, ::3].copy(), case.scan.affine @ np.diag([3, 4, 6, 1]))
-
-
-def assert_same(read, volume, grey=0):
-    assert read.affine == pytest.approx(volume.affine, abs=1e-3)
-    assert np.abs(read.voxels - volume.voxels).max() <= grey
 
 
 @pytest.mark.parametrize("name", ["ct.nrrd", "ct.nhdr", "ct.nii", "ct.nii.gz", "ct.mha", "ct.mhd", "Ohr ü 耳.nrrd"])

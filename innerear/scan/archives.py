@@ -1,5 +1,7 @@
 """Scans in a zip archive, and on a disc with a DICOMDIR."""
 
+import os
+import posixpath
 import re
 import tempfile
 import zipfile
@@ -14,6 +16,8 @@ from .images import read_image, source_files
 from .volume import Volume
 
 MAX_UNPACKED = 4 * MAX_VOXELS + 2**20  # bytes: the largest scan as 32-bit floats, and its header
+_BEST_COMPRESSION = 100  # a CT shrinks to about a half, or a tenth if it is mostly padding
+_SMALL = 2**28  # bytes that any archive may unpack to
 _IMAGE_NAME = re.compile(r"(?<!\.seg)\.(nrrd|nhdr|nii|nii\.gz|hdr|hdr\.gz|mha|mhd)$", re.IGNORECASE)
 _DIRECTORY_CLASS = b"1.2.840.10008.1.3.10"
 
@@ -59,19 +63,23 @@ def read_zipped_image(path: Path) -> Volume:
             raise InputError(f"{path} holds several image files. Unpack it, and give one of them or use batch.")
         image = Path(archive.extract(images[0], folder))  # `extract` keeps every name inside the folder
         try:
-            _unpack_data_files(archive, members, image, Path(folder))
+            _unpack_data_files(archive, images[0], image, Path(folder))
             return read_image(image)
         except InputError as error:
             raise type(error)(str(error).replace(str(image), str(path))) from error
 
 
-def _unpack_data_files(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], image: Path, folder: Path) -> None:
-    needed = {file.resolve() for file in source_files(image)[1:]}
-    found = [member for member in members if (folder / member.filename).resolve() in needed]
-    if len(found) < len(needed) or not all(file.is_relative_to(folder.resolve()) for file in needed):
-        raise InputError(f"The data file that {image} names is missing from the archive. Pack it with its header.")
-    _check_unpacked_size(image, sum(member.file_size for member in found))
-    archive.extractall(folder, found)
+def _unpack_data_files(archive: zipfile.ZipFile, header: zipfile.ZipInfo, image: Path, folder: Path) -> None:
+    """Those that the header names, which was unpacked as `image`. It may name no file outside the archive."""
+    members = {posixpath.normpath(member.filename): member for member in archive.infolist()}
+    for file in source_files(image)[1:]:
+        member = None
+        if file.resolve().is_relative_to(folder.resolve()):
+            name = posixpath.join(header.filename, "..", Path(os.path.relpath(file, image.parent)).as_posix())
+            member = members.get(posixpath.normpath(name))
+        if member is None:
+            raise InputError(f"The data file that {image} names is missing from the archive. Pack it with its header.")
+        archive.extract(member, folder)
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
@@ -82,14 +90,10 @@ def _members(path: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         raise UnreadableError(f"{path} is protected by a password. Unpack it, and give the folder.")
     if any(member.compress_type not in methods for member in members):
         raise UnreadableError(f"{path} uses a compression that is not supported. Unpack it, and give the folder.")
-    # zipfile unpacks no more of a file than its stated size.
-    _check_unpacked_size(path, max((member.file_size for member in members), default=0))
+    unpacked = sum(member.file_size for member in members)  # zipfile unpacks no more than the stated sizes
+    if unpacked > min(MAX_UNPACKED, _SMALL + _BEST_COMPRESSION * path.stat().st_size):
+        raise InputError(f"{path} unpacks to more than a scan does. Unpack it yourself, and give the scan.")
     return sorted(members, key=lambda member: member.filename)
-
-
-def _check_unpacked_size(path: Path, size: int) -> None:
-    if size > MAX_UNPACKED:
-        raise InputError(f"{path} unpacks to more than the largest scan that can be read. Crop the scan to the head.")
 
 
 def _is_dicom(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:

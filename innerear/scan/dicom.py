@@ -53,10 +53,7 @@ def _one_per_place(stack: Stack, normal: np.ndarray) -> Stack:
     stack = sorted(stack, key=lambda frame: frame.position @ normal)
     places = np.cumsum(np.diff(positions_of(stack) @ normal, prepend=-np.inf) > SAME_PLACE)
     groups = groupby(zip(places, stack, strict=True), key=lambda pair: pair[0])
-    return [
-        min((frame for _, frame in group), key=lambda frame: (frame.acquisition, frame.instance, frame.index))
-        for _, group in groups
-    ]
+    return [min((frame for _, frame in group), key=lambda frame: frame.order) for _, group in groups]
 
 
 def _places_on_grid(heights: np.ndarray) -> tuple[np.ndarray, int]:
@@ -71,7 +68,7 @@ def _places_on_grid(heights: np.ndarray) -> tuple[np.ndarray, int]:
 
     gaps = np.diff(heights)
     close = np.percentile(gaps, 25, method="lower")
-    step = gaps[np.abs(gaps - close) <= min(ROUNDING, close / 2)].mean()
+    step = gaps[np.abs(gaps - close) <= ROUNDING].mean()
     consecutive = np.arange(len(heights))
     with_gaps = np.cumsum([0, *np.round(gaps / step).clip(1)])
     places = consecutive if misfit(consecutive) <= ROUNDING / 2 else min(consecutive, with_gaps, key=misfit)

@@ -1,5 +1,6 @@
 """Finds and opens a scan's files, and says why one cannot be read."""
 
+import lzma
 import os
 import zipfile
 import zlib
@@ -59,7 +60,7 @@ def reading(path: Path) -> Iterator[None]:
         raise UnreadableError(
             f"There is no permission to read {path}. Ask for access, or close the program that has locked it."
         ) from error
-    except (RuntimeError, OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    except (RuntimeError, OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if isinstance(error, OSError) and error.errno:  # the system's failure, not the contents'
             raise UnreadableError(f"Cannot read {path}: {error.strerror}. Check the disk, and try again.") from error
         raise damaged(path) from error

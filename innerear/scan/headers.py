@@ -38,7 +38,8 @@ _GROUPS = {
 _STUDY_TAGS = ("PatientID", "PatientName", "PatientBirthDate", "StudyDate", "StudyInstanceUID")
 _OTHER_TAGS = (
     "SOPClassUID Modality FrameOfReferenceUID SeriesInstanceUID SeriesNumber SeriesDescription ImageType Rows Columns "
-    "NumberOfFrames AcquisitionNumber InstanceNumber SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"
+    "NumberOfFrames AcquisitionNumber AcquisitionTime InstanceNumber "
+    "SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"
 )
 # The enhanced CT classes begin like the classic one. Cone-beam scanners use the X-Ray 3D classes.
 _CT_CLASS = re.compile(
@@ -47,6 +48,8 @@ _CT_CLASS = re.compile(
         for uid in (CTImageStorage, XRay3DAngiographicImageStorage, XRay3DCraniofacialImageStorage)
     )
 )
+# A tag of group 2 or 8 in either byte order, then a value type or a short length. Parsing other files can take minutes.
+_FIRST_TAG = re.compile(rb"(?s)[\x02\x08]\0.\0([A-Z]{2}|.\0\0\0)|\0\x08\0.[A-Z]{2}")
 _OTHER_TOMOGRAPHY = ("MR", "PT", "NM", "US")
 _PROJECTION = re.compile(r"(?<![A-Z])(MIP|M(IN|AX).?IP|MAXIMUM|MINIMUM|VRT?|SSD|RENDER[A-Z]*|PROJECTION)(?![A-Z])")
 BONE_WINDOW = 1500  # HU wide
@@ -102,9 +105,15 @@ class DicomFrame:
     position: np.ndarray  # of the first pixel; NaN if not stated
     thickness: float  # 0 if not stated
     rescale: tuple[float, float]  # slope and intercept; NaN if not stated
-    acquisition: int  # 0 if not stated, like the next two
+    acquisition: int  # 0 if not stated, like the next three
+    time: float  # of the acquisition, as HHMMSS
     stack_id: int
     instance: int
+
+    @property
+    def order(self) -> tuple[int, float, int, int]:
+        """Sorts slices as they were scanned."""
+        return self.acquisition, self.time, self.instance, self.index
 
     @property
     def is_placed(self) -> bool:
@@ -143,7 +152,7 @@ def frames_in(files: Iterable[Path]) -> list[DicomFrame]:
 
 def is_dicom(start: bytes) -> bool:
     """By a file's first bytes. Without the preamble, it begins with the marker or with a tag of group 2 or 8."""
-    return b"DICM" in (start[128:132], start[:4]) or start[:2] in (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+    return b"DICM" in (start[128:132], start[:4]) or _FIRST_TAG.match(start) is not None
 
 
 def claims_to_be_ct(path: Path) -> bool:
@@ -221,6 +230,7 @@ def _frame(
 
     spacing = _numbers(*at("PixelSpacing"), 2)
     series = _number(header, "SeriesNumber", math.nan)
+    acquisition = value_of(*at("FrameAcquisitionNumber"))
     return DicomFrame(
         path=path,
         index=index,
@@ -244,7 +254,8 @@ def _frame(
         position=np.array(_numbers(*at("ImagePositionPatient"), 3)),
         thickness=max(_number(*at("SliceThickness")), 0.0),
         rescale=(_number(*at("RescaleSlope")) or math.nan, _number(*at("RescaleIntercept"), math.nan)),
-        acquisition=int(value_of(*at("FrameAcquisitionNumber")) or _number(header, "AcquisitionNumber")),
+        acquisition=acquisition if isinstance(acquisition, int) else int(_number(header, "AcquisitionNumber")),
+        time=_number(header, "AcquisitionTime"),
         stack_id=int(_number(*at("StackID"))),
         instance=int(_number(header, "InstanceNumber")),
     )

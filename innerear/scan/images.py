@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import zlib
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,16 +19,17 @@ import SimpleITK as sitk
 from ..core.errors import InputError
 from ..core.geometry import affine_of
 from .files import GZIP_MAGIC, UnreadableError, first_bytes, reading
-from .grid import SEVERAL_VALUES, check_size, checked
+from .grid import NO_GEOMETRY, SEVERAL_VALUES, check_size, checked, is_usable
 from .itk import calling_itk, itk_can_open, link, scratch_folder, voxels_of
 from .nifti import is_nifti, nifti_files, open_unpacked, read_nifti
-from .text_headers import MetaImageHeader, TextHeader, header_class
+from .text_headers import MetaImageHeader, NrrdHeader, TextHeader, header_class
 from .volume import Slices, Volume
 
 __all__ = ["check_size", "from_image", "load_image", "read_image", "source_files", "write_image", "write_scan"]
 
 SLICES_KEY = "InnerEar_slices"
 _ZLIB_MAGIC = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
+_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _CHUNK = 2**16  # bytes
 
 
@@ -69,6 +72,8 @@ def _read_with_itk(header: TextHeader) -> Volume:
     if len(size) == 3:
         check_size(size)
     affine = header.affine() if len(size) > 2 else np.eye(4)
+    if not is_usable(affine):
+        raise InputError(NO_GEOMETRY)
     _check_encoding(header)
     with calling_itk(), _name_for_itk(header) as name:
         reader.SetFileName(name)
@@ -76,9 +81,13 @@ def _read_with_itk(header: TextHeader) -> Volume:
         check_size(reader.GetSize())
         if reader.GetNumberOfComponents() > 1:
             raise InputError(SEVERAL_VALUES)
-        if isinstance(header, MetaImageHeader):
-            _check_length(header, math.prod(size) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
+        needed = math.prod(size) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        if isinstance(header, MetaImageHeader) and header.is_plain_binary:  # before ITK can print a failure
+            _check_data(header, needed)
         volume = Volume(voxels_of(reader.Execute()).reshape(reader.GetSize()[2::-1]), affine)
+    is_unverified = isinstance(header, NrrdHeader) and header.is_plain_binary and header.encoding == "gzip"
+    if is_unverified and not _ends_with_checksum(header.parts[-1][0], volume.voxels):
+        _check_data(header, needed)
     if reader.HasMetaDataKey(SLICES_KEY):
         stored = json.loads(reader.GetMetaData(SLICES_KEY))
         volume = replace(volume, slices=Slices(**{key: np.array(values) for key, values in stored.items()}))
@@ -90,12 +99,11 @@ def _check_encoding(header: TextHeader) -> None:
         raise UnreadableError(
             f"{header.path} uses the compression {header.encoding!r}, which is not supported. Export it uncompressed."
         )
-    skips_bytes = any(header.fields.get(name, "0") != "0" for name in ("lineskip", "byteskip", "headersize"))
     for path, offset in header.parts:
         with path.open("rb") as file:
             file.seek(offset)
             start = file.read(_CHUNK)
-        if start and not skips_bytes and _is_compressed(start) != (header.encoding == "gzip"):
+        if start and header.is_plain_binary and _is_compressed(start) != (header.encoding == "gzip"):
             raise InputError(
                 f"The header and the data of {header.path} disagree on whether it is compressed. Export it again."
             )
@@ -112,22 +120,36 @@ def _is_compressed(start: bytes) -> bool:
     return True
 
 
-def _check_length(header: TextHeader, needed: int) -> None:
-    """ITK's MetaImage reader can return a short or corrupt file's voxels as if they were whole."""
+def _check_data(header: TextHeader, needed: int) -> None:
+    """Raises unless `needed` bytes of voxels are there, and any checksum is right. ITK lets both pass."""
     found = 0
     for path, offset in header.parts:
-        if header.encoding != "gzip":
-            found += path.stat().st_size - offset
-            continue
-        stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # zlib or gzip
         with path.open("rb") as file:
             file.seek(offset)
-            for chunk in iter(partial(file.read, _CHUNK), b""):
-                found += len(stream.decompress(chunk))
-                if stream.eof or found > needed:
-                    break
-    if found < needed and header.encoding != "text":
+            found += _unpacked_length(file) if header.encoding == "gzip" else path.stat().st_size - offset
+    if found < needed:
         raise EOFError
+
+
+def _unpacked_length(file: IO[bytes]) -> int:
+    """Of a zlib stream, or of gzip streams one after another."""
+    length, stream = 0, zlib.decompressobj(_ZLIB_OR_GZIP)
+    while chunk := stream.unused_data + file.read(_CHUNK):
+        if stream.eof:
+            if not chunk.startswith(GZIP_MAGIC):
+                break
+            stream = zlib.decompressobj(_ZLIB_OR_GZIP)
+        length += len(stream.decompress(chunk))
+    if not stream.eof:
+        raise EOFError
+    return length
+
+
+def _ends_with_checksum(path: Path, voxels: np.ndarray) -> bool:
+    """Whether a gzip file's checksum is that of the voxels. That is much quicker to tell than by unpacking it again."""
+    with path.open("rb") as file:
+        file.seek(-8, os.SEEK_END)
+        return int.from_bytes(file.read(4), "little") == zlib.crc32(voxels.data)
 
 
 @contextmanager

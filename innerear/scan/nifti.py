@@ -5,6 +5,7 @@ gantry tilt's shear, and picks one of two matrices that contradict each other.
 """
 
 import gzip
+import os
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +65,8 @@ def nifti_files(path: Path) -> tuple[Path, Path]:
     """The header's file and the voxels' file, given either. For a .nii file they are the same."""
     if path.name.lower().endswith((".img", ".img.gz")):
         return _partner(path, "hdr"), path
-    return path, path if _read_header(path).is_single_file else _partner(path, "img")
+    is_pair = ".hdr" in path.name.lower()[-7:] and not _read_header(path).is_single_file
+    return path, _partner(path, "img") if is_pair else path
 
 
 def _partner(path: Path, ending: str) -> Path:
@@ -93,15 +95,16 @@ def read_nifti(path: Path) -> Volume:
     is_rescaled = slope != 0 and (slope, intercept) != (1, 0)
 
     voxels = np.empty(size[2::-1], np.int16 if is_rescaled else stored.dtype.newbyteorder("="))
-    with open_unpacked(nifti_files(path)[1]) as file:
-        file.seek(int(max(header.size + 4 if header.is_single_file else 0, fields["vox_offset"][0])))
+    data_file = nifti_files(path)[1]
+    with open_unpacked(data_file) as file:
+        file.seek(int(max(header.size + 4 if data_file == path else 0, fields["vox_offset"][0])))
         for index in range(len(voxels)):
             plane = np.frombuffer(file.read(stored.nbytes), stored.dtype).reshape(stored.shape)
             if is_rescaled:
                 voxels = store_rescaled(voxels, index, plane, slope, intercept)
             else:
                 voxels[index] = plane
-        file.read(1)  # gzip verifies its checksum at the end
+        file.seek(0, os.SEEK_END)  # gzip verifies its checksum there
     return checked(Volume(voxels, affine))
 
 

@@ -4,7 +4,7 @@ UIDs cannot decide this: scanners put several stacks in one series, and anonymis
 So slices are split wherever their headers differ, and the parts are joined again unless they show the same anatomy.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
 from typing import TypeAlias
@@ -58,46 +58,61 @@ def _same_grid(frames: Iterable[DicomFrame]) -> list[Stack]:
     """Groups of one kind of image, with the same pixels in the same orientation."""
 
     def kind(frame: DicomFrame) -> Hashable:
-        made = frame.reconstruction
-        return frame.layout.modality, frame.layout.size, frame.is_placed, made.is_derived, made.is_projection
+        return frame.layout.modality, frame.layout.size, frame.is_placed, frame.reconstruction.is_projection
 
     groups = []
-    for rest in _grouped(frames, kind):
-        if not rest[0].is_placed:
-            groups += _grouped(rest, lambda frame: frame.layout.number)
+    for alike in _grouped(frames, kind):
+        if not alike[0].is_placed:
+            groups += _grouped(alike, lambda frame: frame.layout.number)
             continue
-        steps = np.array([frame.steps for frame in rest])
-        remaining = np.arange(len(rest))
+        steps = np.array([frame.steps for frame in alike])
+        remaining = np.arange(len(alike))
         while remaining.size:
             first = steps[remaining[0]]
-            is_alike = np.abs(steps[remaining] - first).max(axis=(1, 2)) <= SAME_GRID * np.abs(first).max()
-            groups.append([rest[index] for index in remaining[is_alike]])
-            remaining = remaining[~is_alike]
+            matches = np.abs(steps[remaining] - first).max(axis=(1, 2)) <= SAME_GRID * np.abs(first).max()
+            groups.append([alike[index] for index in remaining[matches]])
+            remaining = remaining[~matches]
     return groups
 
 
 def _split_and_join(frames: Stack) -> list[Stack]:
-    def telling(label: Callable[[DicomFrame], Hashable]) -> Callable[[DicomFrame], Hashable]:
-        """A label that changes with nearly every slice tells no stack from another."""
+    """The stacks among slices that share a pixel grid."""
+
+    def informative(label: Callable[[DicomFrame], Hashable]) -> Callable[[DicomFrame], Hashable]:
+        """The label, or a constant if it changes with nearly every slice: then it cannot mark a stack."""
         return label if len(set(map(label, frames))) <= len(frames) / 2 + 1 else lambda frame: None
 
-    number = telling(lambda frame: frame.layout.number)
-    uid = telling(lambda frame: frame.layout.series_uid)
-    acquisition = telling(lambda frame: frame.acquisition)
-    thickness = telling(lambda frame: round(frame.thickness, 1))
+    number = informative(lambda frame: frame.layout.number)
+    uid = informative(lambda frame: frame.layout.series_uid)
+    thickness = informative(lambda frame: round(frame.thickness, 1))
+    acquisition = informative(lambda frame: frame.acquisition)
+    time = informative(lambda frame: frame.time)
 
-    def labels(frame: DicomFrame) -> Hashable:
-        return number(frame), uid(frame), acquisition(frame), thickness(frame), frame.stack_id, frame.reconstruction
+    def reconstruction(frame: DicomFrame) -> Hashable:
+        return number(frame), uid(frame), thickness(frame), frame.stack_id, frame.reconstruction
 
-    parts = [part for alike in _grouped(frames, labels) for line in _lines(alike) for part in _passes(line)]
+    # Each reconstruction is put together first, so that its rotations cannot be joined to another's.
+    parts = []
+    for alike in _grouped(frames, reconstruction):
+        for line in _lines(alike):
+            acquisitions = _grouped(line, lambda frame: (acquisition(frame), time(frame)))
+            parts += [part for stack in _joined(acquisitions, number) for part in _passes(stack)]
+    return _joined(parts, number)
+
+
+def _joined(parts: list[Stack], number: Callable[[DicomFrame], Hashable]) -> list[Stack]:
+    """In the order of scanning, adds each part to the latest stack of its series that it continues.
+
+    `number` gives a slice's series number, which stands in where UIDs differ.
+    """
     stacks: list[Stack] = []
-    for part in sorted(parts, key=lambda part: (len(part) == 1, part[0].acquisition, part[0].instance)):
-        uid_of_part = part[0].layout.series_uid
-        same_series = [stack for stack in stacks[::-1] if uid_of_part and stack[0].layout.series_uid == uid_of_part]
-        related = [stack for stack in stacks[::-1] if number(stack[0]) == number(part[0])]
-        fitting = (stack for stack in same_series + related if not _repeats(stack, part) and is_straight(stack + part))
+    for part in sorted(parts, key=lambda part: (len(part) == 1, part[0].order)):
+        uid = part[0].layout.series_uid
+        same_uid = [stack for stack in stacks[::-1] if uid and stack[0].layout.series_uid == uid]
+        same_number = [stack for stack in stacks[::-1] if number(stack[0]) == number(part[0])]
+        fitting = (stack for stack in same_uid + same_number if not _repeats(stack, part) and is_straight(stack + part))
         # A series that shifts sideways partway stays whole, so that reading it refuses it.
-        shifted = (stack for stack in same_series if len(part) > 1 and not _within(stack, part).any())
+        shifted = (stack for stack in same_uid if len(part) > 1 and not _heights_within(stack, part).size)
         if host := next(fitting, None) or next(shifted, None):
             host += part
         else:
@@ -128,16 +143,20 @@ def _passes(frames: Stack) -> list[Stack]:
     """Separates passes that only the slices' order tells apart: their numbers or their positions start again."""
     height = dict(zip(frames, (positions_of(frames) @ normal_of(frames)).tolist(), strict=True))
 
-    def number(frame: DicomFrame) -> tuple[int, int]:
-        return frame.instance or frame.acquisition, frame.index
+    orders_differ = len({frame.order for frame in frames}) == len(frames)
 
-    numbers = Counter(map(number, frames))
+    def number(frame: DicomFrame) -> tuple[float, ...]:
+        """Without an instance number, the acquisition's number and time serve if each slice has its own."""
+        return frame.order if orders_differ and not frame.instance else (frame.instance, frame.index)
+
+    numbers = set(map(number, frames))
     if len(numbers) < MIN_SIDE:
         return [frames]
     if len(numbers) < len(frames):
         passes = defaultdict(list)
-        for namesakes in _grouped(frames, number):
-            for turn, frame in enumerate(sorted(namesakes, key=lambda frame: (frame.path.parent, height[frame]))):
+        for same_number in _grouped(frames, number):
+            same_number.sort(key=lambda frame: (frame.order, frame.path.parent, height[frame]))
+            for turn, frame in enumerate(same_number):
                 passes[turn].append(frame)
         return list(passes.values())
 
@@ -147,22 +166,28 @@ def _passes(frames: Stack) -> list[Stack]:
         if (height[frame] - height[before]) * (height[before] - height[sweeps[-1][0]]) < 0:
             sweeps.append([])
         sweeps[-1].append(frame)
-    return sweeps if len(sweeps) * MIN_SIDE <= len(frames) else [frames]  # else the numbers are in no order
+    if len(sweeps) * MIN_SIDE > len(frames):  # the numbers are in no order
+        return [frames]
+    for sweep, following in pairwise(sweeps):
+        # Where the table turns back, the outermost slice belongs to the pass whose spacing it continues.
+        if len(sweep) > 2 and len(following) > 1:
+            steps = np.diff([height[frame] for frame in (*sweep[-3:], *following[:2])])
+            if abs(steps[2] - steps[3]) < abs(steps[1] - steps[0]):
+                following.insert(0, sweep.pop())
+    return sweeps
 
 
-def _within(stack: Stack, part: Stack) -> np.ndarray:
-    """For each slice of `part`, whether it lies between the stack's ends."""
+def _heights_within(stack: Stack, part: Stack) -> np.ndarray:
+    """Along the normal and ascending, where those slices of `part` lie that are between the stack's ends."""
     known, new = (positions_of(frames) @ normal_of(stack) for frames in (stack, part))
-    return np.asarray((new > known.min() - SAME_PLACE) & (new < known.max() + SAME_PLACE))
+    return np.sort(new[(new > known.min() - SAME_PLACE) & (new < known.max() + SAME_PLACE)])
 
 
 def _repeats(stack: Stack, part: Stack) -> bool:
     """Whether `part` shows again what the stack shows. Filling its gaps is no repeat, nor is one slice at a seam."""
-    known, new = (np.sort(positions_of(frames) @ normal_of(stack)) for frames in (stack, part))
-    new = new[(new > known[0] - SAME_PLACE) & (new < known[-1] + SAME_PLACE)]
-    if len(new) < 2:
+    if len(new := _heights_within(stack, part)) < 2:
         return False
-    distances = np.abs(new[:, None] - known).min(axis=1)
+    distances = np.abs(new[:, None] - positions_of(stack) @ normal_of(stack)).min(axis=1)
     thinnest = min(np.median([frame.thickness for frame in frames]) for frames in (stack, part))
     reach = _OVERLAP * (thinnest or np.median(np.diff(new)))
     return int(np.count_nonzero(distances < max(reach, SAME_PLACE))) > 1

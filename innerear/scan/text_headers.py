@@ -42,12 +42,16 @@ class TextHeader(ABC):
             while (line := file.readline(_LONGEST_HEADER)) and file.tell() < _LONGEST_HEADER:
                 name, _, value = _decoded(line).partition(self.SEPARATOR)
                 name, value = name.lower().replace(" ", ""), value.strip()
-                if self.fields.setdefault(name, value) != value:
+                is_free_text = value.startswith("=")  # NRRD's key:=value, which no reader acts on
+                if not is_free_text and self.fields.setdefault(name, value) != value:
                     self.repeated.add(name)
                 if line.strip() and name != self.DATA_FIELD.lower().replace(" ", ""):
                     self.lines.append(line.rstrip(b"\r\n") + b"\n")
                 if self._is_last(name, value):
                     break
+            else:
+                if not self._data_field:  # neither voxels nor the name of their file follow
+                    raise EOFError
             end = file.tell()
             listed = file.read(_LONGEST_HEADER) if self._data_field.startswith("LIST") else b""
         self.data_files = [path.parent / name for name in self._data_names(listed)]
@@ -75,7 +79,8 @@ class TextHeader(ABC):
         return b"".join(self.lines) + f"{self.DATA_FIELD}{self.SEPARATOR} ".encode() + "\n".join([*names, ""]).encode()
 
     @abstractmethod
-    def _is_last(self, name: str, value: str) -> bool: ...
+    def _is_last(self, name: str, value: str) -> bool:
+        """Whether the header ends with this line."""
 
     @abstractmethod
     def affine(self) -> np.ndarray:
@@ -85,6 +90,12 @@ class TextHeader(ABC):
     @abstractmethod
     def encoding(self) -> str:
         """How the voxels are stored: "raw", "gzip", "text", or the name of a method that ITK lacks."""
+
+    @property
+    def is_plain_binary(self) -> bool:
+        """Whether the data is binary, with nothing before it to be skipped."""
+        skips = any(self.fields.get(name, "0") != "0" for name in ("lineskip", "byteskip", "headersize"))
+        return self.encoding != "text" and not skips
 
     def _millimetres_per(self, name: str) -> float:
         for pattern, millimetres in _MILLIMETRES.items():
