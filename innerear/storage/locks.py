@@ -40,10 +40,16 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _release(lock: FileLock) -> None:
-    """Deletes the file while it is still ours. Windows refuses that, but there filelock deletes it on release."""
-    with suppress(OSError):
-        Path(lock.lock_file).unlink()
-    lock.release()
+    """Deletes the file so that no other run can be holding it: while it is ours, or on Windows once it is closed."""
+    file = Path(lock.lock_file)
+    try:
+        file.unlink()
+    except OSError:
+        lock.release()
+        with suppress(OSError):
+            file.unlink()
+    else:
+        lock.release()
 
 
 def _remove_if_empty(folder: Path) -> None:
