@@ -77,3 +77,11 @@ def test_one_swapped_pair_is_named(case, scan_file, tmp_path):
     write_points(tmp_path / "head.mrk.json", to_named(HEAD, case.head[[0, 1, 2, 3, 9, 5, 6, 7, 8, 4, 10]]))
     with pytest.raises(InputError, match=r"right_condyle .* left_condyle"):
         extract_rois(scan_file, landmarks=tmp_path / "head.mrk.json")
+
+
+def test_an_unknown_position_status_does_not_silently_drop_the_point(tmp_path):
+    path = tmp_path / "points.mrk.json"
+    write_points(path, {"nasion": (1.0, 2.0, 3.0)})
+    path.write_text(path.read_text().replace('"defined"', '"placed"'))
+    with pytest.raises(InputError, match="not a markups file"):
+        read_points(path, HEAD)

@@ -25,7 +25,8 @@ from innerear.batch.ledger import TAKEN
 from innerear.batch.run import list_cases
 from innerear.bundle.bundle import SHIPPED_BUNDLE
 from innerear.core.digests import digest
-from innerear.storage.corrections import read_corrections
+from innerear.records.review import Mark
+from innerear.storage.corrections import read_corrections, write_corrections
 
 pytest_plugins = ["cohort_fixtures"]
 pytestmark = pytest.mark.usefixtures("canned")
@@ -188,6 +189,17 @@ def test_a_format_1_result_knows_its_scan_by_its_crops(cohort, tmp_path, patient
     assert corrections_used(cohort / "b") == used
 
 
+def test_corrections_that_0_1_0_left_beside_another_scans_result_are_not_used(scans, cohort):
+    (cohort / "b" / "batch.json").unlink()
+    as_format_1(cohort / "b")
+    points = innerear.load_result(cohort / "b").head_landmarks
+    review = {name: Mark().predicted((x + 5, y, z), None).confirmed() for name, (x, y, z) in points.items()}
+    write_corrections(cohort / "b", {"head": review})
+    assert read_corrections(cohort / "b", "head") is None
+    overwrite(scans / "b.nrrd", cohort / "b")
+    assert corrections_used(cohort / "b") == {}
+
+
 def test_corrections_without_a_result_are_of_no_known_scan(scans, tmp_path, caplog):
     correct(tmp_path / "out")
     for _ in range(2):
@@ -213,12 +225,26 @@ def test_anonymous_studies_that_use_one_folder_in_turn_keep_their_results(tmp_pa
     assert len({innerear.load_result(tmp_path / "out" / case).ears["left"].score for case in cases}) == 2
 
 
-def test_a_cohort_of_0_1_0_keeps_its_names_verdicts_and_corrections(tmp_path):
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_cohort_of_0_1_0_keeps_its_names_verdicts_and_corrections(tmp_path, by_hand):
     study, out = tmp_path / "in" / "Mueller_Juergen", tmp_path / "out"
     write_series(study, tiny_scan("a"), StudyInstanceUID="1.2")
     innerear.analyze(study, out / study.name, progress=None)
     key = digest(str(study), digest(("secret-id", "Secret^Name")), None, None)
     as_format_1(out / study.name, {"scan": key, "place": digest(str(study))})
     correct(out / study.name)
+    if by_hand:
+        overwrite(study, out / study.name)
     done_anew(tmp_path / "in", out, score=False)
     assert statuses(out) == {study.name: "scored"} and corrections_used(out / study.name) == CORRECTION
+
+
+def test_a_zip_gets_a_code_and_anonymous_people_are_told_apart(tmp_path):
+    write_series(tmp_path / "study", tiny_scan("a"))
+    shutil.make_archive(tmp_path / "in" / "Ivanov_Petr", "zip", tmp_path / "study")
+    for number in "12":
+        uids = dict.fromkeys(["StudyInstanceUID", "FrameOfReferenceUID"], f"1.{number}")
+        write_series(tmp_path / "in", tiny_scan(number), PatientName="ANONYMOUS", PatientID="ANONYMOUS", **uids)
+    assert [case[:5] for case in done_anew(tmp_path / "in", tmp_path / "out")] == ["case_"] * 3
+    means = {float(tiny_scan(patient).voxels.mean()) for patient in "a12"}
+    assert {float(row["score"]) for row in rows_of(tmp_path / "out")} == means

@@ -25,7 +25,7 @@ from .storage import result_folder
 from .storage.corrections import CORRECTED, SavedCorrections, not_applied, record_owners
 from .storage.locks import locked
 from .storage.markups import read_points
-from .storage.scan_identity import scan_digest
+from .storage.scan_identity import ScanIdentity, crops_of, scan_digest
 from .storage.stamps import Stamp, read_stamp
 
 PathLike = str | os.PathLike[str]
@@ -184,7 +184,16 @@ def _readers(scan: Source | list[Source], series: int | None) -> list[Reader]:
 
 def _kept_stamp(folder: Path, analysis: Analysis) -> Stamp | None:
     """A batch's case stays that batch's if the scan is the same, but no longer counts as done."""
-    stamp = read_stamp(folder)
-    if stamp and (stamp.scan_digest == analysis.scan_digest or (analysis.own_corrections and not stamp.scan_digest)):
-        return replace(stamp, options="")
-    return None
+    if not (stamp := read_stamp(folder)):
+        return None
+    is_same_scan = stamp.scan_digest == analysis.scan_digest or _shares_crops(folder, analysis)
+    return replace(stamp, options="") if is_same_scan else None
+
+
+def _shares_crops(folder: Path, analysis: Analysis) -> bool:
+    """Whether the folder's result, which may be too old to have a digest, shows the same ears."""
+    try:
+        earlier = ScanIdentity.of_result(result_folder.load_result(folder), None)
+    except InputError:
+        return False
+    return any(earlier.matches(crop, analysis.scan_digest) for crop in crops_of(analysis.result))

@@ -49,6 +49,8 @@ def recover_cases(out: Path) -> None:
 
 
 class Ledger:
+    """The state of each case in one run. Its caller holds the lock on `out`."""
+
     def __init__(self, out: Path, cases: Mapping[str, CohortScan], settings: Settings, overwrite: bool) -> None:
         self.outcomes: dict[str, Outcome] = {}
         self._out, self._cases, self._settings, self._overwrite = out, cases, settings, overwrite

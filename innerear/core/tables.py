@@ -11,10 +11,11 @@ from .errors import InputError
 
 DELIMITERS = ",;\t"
 # What a spreadsheet would take for a formula, a number or a date.
-_NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\t\r].*|\d[\d\s.,:/eE+\-]*%?", re.DOTALL)
+_LOOKS_COMPUTED = re.compile(r"\s*[=+\-@].*|[\t\r].*|\d[\d\s.,:/eE+\-]*%?", re.DOTALL)
 
 
 def read_text(path: Path) -> str:
+    """A user's UTF-8 file, with or without a byte-order mark."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -26,7 +27,9 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, key: Collection[str]) -> dict[int, dict[str, str]]:
     """The rows that are not empty, by line number, with column names in lower case.
 
-    The header is the first row that has one of the `key` names, and the delimiter is the one that shows it.
+    Args:
+        path: A UTF-8 file with commas, semicolons or tabs. The delimiter is the one that gives the widest header.
+        key: Column names in lower case. The header is the first row that has one of them.
     """
     text = read_text(path)
     try:
@@ -48,7 +51,7 @@ def _rows(text: str, delimiter: str, key: Collection[str]) -> tuple[list[str], d
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     names = ([cell.strip().lower() for cell in cells] for cells in reader)
     header = next((row for row in names if any(name in key for name in row)), [])
-    rows = ((reader.line_num, [_unmarked(cell.strip()) for cell in cells]) for cells in reader)
+    rows = ((reader.line_num, [_unescaped(cell.strip()) for cell in cells]) for cells in reader)
     return header, {line: cells for line, cells in rows if any(cells)}
 
 
@@ -57,12 +60,12 @@ def write_table(file: TextIO, columns: Sequence[str], rows: Iterable[dict[str, o
     writer = csv.DictWriter(file, columns, lineterminator="\n")
     writer.writeheader()
     for row in rows:
-        writer.writerow({column: _marked(cell) for column, cell in row.items()})
+        writer.writerow({column: _escaped(cell) for column, cell in row.items()})
 
 
-def _marked(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _NOT_TEXT.fullmatch(cell) else cell
+def _escaped(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _LOOKS_COMPUTED.fullmatch(cell) else cell
 
 
-def _unmarked(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _NOT_TEXT.fullmatch(cell[1:]) else cell
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _LOOKS_COMPUTED.fullmatch(cell[1:]) else cell

@@ -25,7 +25,13 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from innerear.core.workers imp
 def run_locally(
     function: Callable[[Task], Answer], tasks: Sequence[Task], jobs: int
 ) -> Generator[tuple[Task, Answer | None], None, None]:
-    """Yields each task with its answer as it finishes; None if its worker died."""
+    """Yields each task with its answer as it finishes; None if its worker died.
+
+    Args:
+        function: Importable by name, as the workers unpickle it.
+        tasks: Its arguments, one for each call.
+        jobs: How many workers to start. They share the cores.
+    """
     waiting = iter(tasks)
     workers = [_Worker(threads=max(1, (os.cpu_count() or 1) // jobs)) for _ in range(jobs)]
     running: dict[Future[Answer | None], tuple[_Worker, Task]] = {}
@@ -77,7 +83,7 @@ class _Worker:
 
 
 def serve() -> None:
-    """A local worker's life. It ends when its parent does, which closes the pipes."""
+    """The main loop of a local worker. It ends when its parent does, which closes the pipes."""
     tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
@@ -92,7 +98,7 @@ def serve() -> None:
 def run_on_cluster(
     function: Callable[[Task], Answer], tasks: Sequence[Task], scheduler: str
 ) -> Generator[tuple[Task, Answer | None], None, None]:
-    """Like `run_locally`, on a Dask cluster, which first tries a dead worker's task on others."""
+    """Like `run_locally`, on the Dask cluster at the address `scheduler`. A dead worker's task is tried on others."""
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:

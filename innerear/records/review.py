@@ -45,7 +45,7 @@ class Mark:
         return replace(self, state="predicted", position=self.prediction)
 
     def predicted(self, prediction: Point | None, spread: float | None) -> "Mark":
-        """After a new run. What a person has decided stays."""
+        """With a new run's prediction. A mark that a person has reviewed keeps its state and position."""
         mark = replace(self, prediction=prediction, spread=spread)
         return mark if mark.reviewed else mark.reset()
 
@@ -62,7 +62,7 @@ def to_plain(review: Mapping[str, Mark]) -> dict[str, dict[str, Any]]:
 
 
 def from_plain(stored: Mapping[str, Mapping[str, Any]], group: str) -> Review:
-    """A point that is not listed is still to be placed."""
+    """A group's review from its JSON values. A point that is not listed is still to be placed."""
     marks = decode(Review, stored)
     return {name: marks.get(name, Mark()) for name in GROUPS[group]}
 
@@ -72,9 +72,10 @@ def positions(review: Mapping[str, Mark]) -> NamedPoints:
 
 
 def corrections(review: Mapping[str, Mark]) -> NamedPoints:
+    """The positions that a person has confirmed or moved, and None for each point marked not visible."""
     return {name: mark.position for name, mark in review.items() if mark.reviewed}
 
 
 def least_certain_first(review: Mapping[str, Mark], names: Iterable[str]) -> list[str]:
-    """Points that were not found lead. Reviewing does not change the order."""
+    """The names by falling spread, after those that were not found. Reviewing does not change the order."""
     return sorted(names, key=lambda name: -math.inf if (spread := review[name].spread) is None else -spread)

@@ -42,15 +42,14 @@ def read_corrections(folder: Path, group: str, uncorrected: Review | None = None
     file = folder / CORRECTED[group]
     if not file.exists():
         return None
-    owner = _read_owners(folder).get(file_digest(file), _UNKNOWN_SCAN)
+    owner = _corrected_scans(folder, images=False)[group].digest
     if owner not in (_UNKNOWN_SCAN, _result_scan(folder, images=False).digest):
         logging.getLogger("innerear").warning(not_applied(file))
         return None
-    return read_review(file, group, uncorrected)
+    return _read_review(file, group, uncorrected)
 
 
-def read_review(file: Path, group: str, uncorrected: Review | None = None) -> Review:
-    """Like `read_corrections`, for one markups file, whichever scan it is of."""
+def _read_review(file: Path, group: str, uncorrected: Review | None = None) -> Review:
     review = uncorrected or dict.fromkeys(GROUPS[group], Mark())
     if (states := states_file(file)).exists():
         try:
@@ -88,27 +87,27 @@ def not_applied(file: Path) -> str:
 class SavedCorrections:
     """What an analysis needs to know of the corrections in its output folder."""
 
-    scans: dict[str, ScanIdentity] = field(default_factory=dict)  # that each group was corrected on
+    scans: dict[str, ScanIdentity] = field(default_factory=dict)  # by group: the scan that it was corrected on
     head: NamedPoints = field(default_factory=dict)  # the reviewed points; only these change an analysis
     unreadable: str | None = None  # why the head's could not be read
 
     @classmethod
     def of_folder(cls, folder: Path) -> "SavedCorrections":
-        if "head" not in (scans := _corrected_scans(folder)):
+        if "head" not in (scans := _corrected_scans(folder, images=True)):
             return cls(scans)
         try:
-            return cls(scans, corrections(read_review(folder / CORRECTED["head"], "head")))
+            return cls(scans, corrections(_read_review(folder / CORRECTED["head"], "head")))
         except InputError as error:
             return cls(scans, unreadable=f"The corrected head landmarks are kept but not used. {error}")
 
 
-def _corrected_scans(folder: Path) -> dict[str, ScanIdentity]:
-    """For each group that has corrections in the folder, the scan that they were made on."""
+def _corrected_scans(folder: Path, images: bool) -> dict[str, ScanIdentity]:
+    """For each group that has corrections, the scan that they were made on; with `images`, its crops."""
     if not (files := {group: folder / name for group, name in CORRECTED.items() if (folder / name).exists()}):
         return {}
-    owners, current = _read_owners(folder), _result_scan(folder, images=True)
+    owners, current = _read_owners(folder), _result_scan(folder, images)
     if current.digest is None and _predate_the_result(folder):
-        current = ScanIdentity()
+        current = ScanIdentity(_ANOTHER_SCAN)
     recorded = {group: owners.get(file_digest(file), current.digest) for group, file in files.items()}
     return {group: current if owner == current.digest else ScanIdentity(owner) for group, owner in recorded.items()}
 
@@ -117,7 +116,7 @@ def _predate_the_result(folder: Path) -> bool:
     """0.1.0 left corrections beside another scan's result without a record. Their points then lie elsewhere."""
     try:
         points = read_summary(result_place(folder))[0].head_landmarks
-        review = read_review(folder / CORRECTED["head"], "head")
+        review = _read_review(folder / CORRECTED["head"], "head")
     except InputError:
         return False
     offsets = [
@@ -139,7 +138,7 @@ def record_owners(folder: Path, new_scan: str, matching: Collection[str]) -> Non
     earlier = _read_owners(folder)
     owners = {
         file_digest(folder / CORRECTED[group]): new_scan if group in matching else scan.digest or _ANOTHER_SCAN
-        for group, scan in _corrected_scans(folder).items()
+        for group, scan in _corrected_scans(folder, images=False).items()
     }
     if owners == earlier or not (earlier or set(owners.values()) - {new_scan}):
         return

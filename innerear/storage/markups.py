@@ -23,11 +23,13 @@ SCHEMA = (
 # Older .fcsv files give the system as a number.
 TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 MILLIMETRES = {"mm": 1.0, "um": 0.001}
+IS_DEFINED = {"defined": True, "undefined": False, "preview": False, "missing": False}  # by position status
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
 FCSV_STATUS, FCSV_DEFINED = 14, "2"  # Slicer writes this column, but does not name it
 
 
 def write_points(path: Path, points: NamedPoints) -> None:
+    """As a `.mrk.json` point list. `points` are in LPS, by label; None is saved as undefined."""
     control_points = [
         {"label": name, "position": point, "positionStatus": "defined"}
         if point
@@ -38,6 +40,7 @@ def write_points(path: Path, points: NamedPoints) -> None:
 
 
 def write_boxes(path: Path, boxes: Mapping[str, Box]) -> None:
+    """As a `.mrk.json` file with one ROI for each of the named `boxes`."""
     markups = [
         {
             "type": "ROI",
@@ -62,7 +65,10 @@ def _write(path: Path, markups: list[dict[str, Any]]) -> None:
 def read_points(path: Path, names: Sequence[str], name_map: str | os.PathLike[str] | None = None) -> np.ndarray:
     """LPS positions in the order of `names`; NaN for a point that is undefined or not listed.
 
-    `path` is a `.mrk.json` or `.fcsv` file. `name_map` translates its labels: see `load_name_map`.
+    Args:
+        path: A `.mrk.json` or `.fcsv` file.
+        names: The labels that it may have.
+        name_map: Translates other labels: see `load_name_map`.
     """
     text = read_text(path)
     try:
@@ -95,10 +101,10 @@ def _advice(label: str, name: str, names: Sequence[str]) -> str:
 def _json_points(text: str) -> list[tuple[str, Point | None]]:
     points = []
     for markup in json.loads(text)["markups"]:
-        units = markup.get("coordinateUnits", "mm")  # a name, or a code that begins with it
+        units = markup.get("coordinateUnits", "mm")  # "mm", or a coded entry such as ["mm", "UCUM", "millimeter"]
         scale = MILLIMETRES[(units if isinstance(units, str) else units[0]).lower()]
         for point in markup.get("controlPoints", []):
-            is_defined = point.get("positionStatus", "defined").lower() == "defined" and "position" in point
+            is_defined = IS_DEFINED[point.get("positionStatus", "defined").strip().lower()] and "position" in point
             position = _to_lps(point["position"], markup.get("coordinateSystem", "LPS"), scale) if is_defined else None
             points.append((point["label"].strip(), position))
     return points

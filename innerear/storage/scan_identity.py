@@ -23,6 +23,10 @@ def scan_digest(scan: Volume) -> str:
     return digest(voxels.hexdigest(), scan.voxels.shape, (scan.affine.round(3) + 0.0).tolist())  # + 0.0 clears -0.0
 
 
+def crops_of(result: Result) -> list[Volume]:
+    return [Volume.from_image(ear.images["roi"]) for ear in result.ears.values() if "roi" in ear.images]
+
+
 @dataclass(frozen=True)
 class ScanIdentity:
     """What is known of an earlier scan. It is small enough to send to a worker."""
@@ -32,8 +36,7 @@ class ScanIdentity:
 
     @classmethod
     def of_result(cls, result: Result, scan_digest: str | None) -> "ScanIdentity":
-        crops = (Volume.from_image(ear.images["roi"]) for ear in result.ears.values() if "roi" in ear.images)
-        thinned = (crop.thinned(SAMPLE_SPACING) for crop in crops)
+        thinned = (crop.thinned(SAMPLE_SPACING) for crop in crops_of(result))
         return cls(scan_digest, tuple(Volume(crop.voxels.copy(), crop.affine) for crop in thinned))
 
     def matches(self, scan: Volume, its_digest: str) -> bool:
