@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..catalogue.landmarks import EAR, HEAD, NamedPoints, Point
-from ..core.codec import decode, encode
+from ..core.codec import decode
 
 State = Literal["predicted", "confirmed", "moved", "not_visible"]
 GROUPS: dict[str, tuple[str, ...]] = {"head": HEAD, "right": EAR, "left": EAR}
@@ -19,10 +19,6 @@ class Mark:
     position: Point | None = None
     prediction: Point | None = None
     spread: float | None = None  # mm between the agent's runs
-
-    @classmethod
-    def parse(cls, stored: Mapping[str, Any]) -> "Mark":
-        return decode(cls, stored)
 
     @property
     def reviewed(self) -> bool:
@@ -55,10 +51,6 @@ Review = dict[str, Mark]
 
 def same_place(point: Point | None, other: Point | None) -> bool:
     return math.dist(point, other) < SAME_PLACE if point and other else point == other
-
-
-def to_plain(review: Mapping[str, Mark]) -> dict[str, dict[str, Any]]:
-    return encode(review)
 
 
 def from_plain(stored: Mapping[str, Mapping[str, Any]], group: str) -> Review:

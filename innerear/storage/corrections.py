@@ -13,21 +13,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..catalogue.landmarks import NamedPoints, to_named
+from ..catalogue.landmarks import SIDES, NamedPoints, to_named
 from ..core.atomic import atomic_write
 from ..core.codec import decode, encode
 from ..core.digests import file_digest
 from ..core.errors import InputError
 from ..records.review import GROUPS, Mark, Review, corrections, from_plain, positions
 from .markups import read_points, write_points
-from .result_folder import CORRECTED, load_result, read_summary, result_place, states_file
+from .result_folder import load_result, read_summary, result_place
 from .scan_identity import ScanIdentity
 from .stamps import read_stamp
 
+CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
 OWNERS = "corrected_scans.json"  # {the digest of a markups file: that of its scan}
 # In place of a scan's digest: for files that no result lay beside, and for those of a result of format 1.
 _UNKNOWN_SCAN, _ANOTHER_SCAN = "unknown", "another"
 SAME_HEAD = 2.0  # mm; two searches of one scan end closer together than this
+
+
+def states_file(corrected: Path) -> Path:
+    """A markups file cannot say which of its points were confirmed, so this file lies beside it."""
+    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
 
 
 def read_corrections(folder: Path, group: str, uncorrected: Review | None = None) -> Review | None:

@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 
 import SimpleITK as sitk
 
-from ..catalogue.landmarks import SIDES
 from ..core.atomic import atomic_write
 from ..core.errors import InputError, explain_out_of_memory
 from ..export.report import report_html
@@ -25,14 +24,8 @@ SUMMARY = "result.json"
 REPORT = "report.html"
 HEAD_POINTS = "head.mrk.json"
 SET_POINTS = "landmark_sets.mrk.json"
-CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
 OUTDATED = "outdated"  # the subfolder for a result whose scan has since failed in a batch
 _INSIDE_FOLDER = re.compile(r"(\w+/)*\w[\w.-]*")
-
-
-def states_file(corrected: Path) -> Path:
-    """A markups file cannot say which of its points were confirmed, so this file lies beside it."""
-    return corrected.with_name(corrected.name.replace(".mrk.", ".states."))
 
 
 def check_free(folder: Path, overwrite: bool, files: Sequence[str] = (SUMMARY,)) -> None:
