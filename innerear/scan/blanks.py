@@ -14,7 +14,7 @@ _PROBES = 16  # along each side of a plane, for a first look
 def without_blanks(volume: Volume) -> Volume:
     """The volume with its blank slices interpolated and recorded as missing, and NaN voxels turned into padding.
 
-    The given voxels are never changed, and are copied only if there is something to mend.
+    The given voxels are never changed, and are copied only if there is something to replace.
     """
     voxels = volume.voxels
     # Reordering a file's axes can leave the scanner's slices along any of them.

@@ -37,10 +37,10 @@ def open_scan(source: Source, series: int | None = None) -> list[Reader]:
             a SimpleITK image or a `Volume`.
         series: Keeps only the DICOM series with this number.
     """
-    return [partial(_read_mended, read) for read in _readers(source, series)]
+    return [partial(_read_without_blanks, read) for read in _readers(source, series)]
 
 
-def _read_mended(read: Reader) -> Volume:
+def _read_without_blanks(read: Reader) -> Volume:
     return without_blanks(read())
 
 

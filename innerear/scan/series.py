@@ -11,7 +11,7 @@ from .quality import too_coarse
 from .stacks import SAME_PLACE, Stack, find_stacks, normal_of, positions_of
 from .studies import group_by_visit, person
 
-__all__ = ["files_under", "frames_beside", "frames_in", "ranked_stacks"]
+__all__ = ["files_under", "frames_beside", "ranked_stacks"]
 
 # Each shows about as much as a bone kernel's original slices do with voxels this many times larger.
 SOFT_KERNEL_BLUR = 1.5
