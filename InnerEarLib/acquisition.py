@@ -33,7 +33,8 @@ def acquired_slices(node: parts.Scan) -> Slices:
         check_modality(frames[0].layout.modality)
         parts.write_record(node, {"thicknesses": _thicknesses(node, frames)}, ATTRIBUTE)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    if item := hierarchy.GetItemByDataNode(node):
+    # The files know better: a cone-beam volume's modality is DX or XA.
+    if not frames and (item := hierarchy.GetItemByDataNode(node)):
         check_modality(hierarchy.GetItemAttribute(item, "DICOM.Modality"))
 
     world = world_volume(node)

@@ -6,8 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import slicer
 
-from innerear.catalogue.definitions import definition
-from innerear.catalogue.landmarks import HEAD, NamedPoints, Point, from_named
+from innerear.catalogue.landmarks import HEAD, NamedPoints, Point, definition, from_named
 from innerear.core.codec import decode, encode
 from innerear.records.review import GROUPS, Mark, Review, from_plain, positions, same_place
 

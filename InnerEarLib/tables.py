@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import slicer
 import vtk
 
-from innerear.catalogue.definitions import SET_TITLES, title
+from innerear.catalogue.landmarks import SET_TITLES, title
 from innerear.catalogue.measurements import QUANTITIES, Quantity
 from innerear.export.summary import describe_measurement
 from innerear.records.result import Ear, Result
@@ -49,7 +49,7 @@ def update_measurements(scan: parts.Scan, result: Result | None) -> None:
 
 def _normal_range(low: float | None, high: float | None) -> str:
     """From the result's own limits, which its findings were decided by."""
-    return Quantity("", "", 0, low, high).normal or ""
+    return Quantity("", "", low=low, high=high).normal or ""
 
 
 def _scores(ear: Ear) -> dict[str, float | None]:

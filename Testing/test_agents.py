@@ -12,13 +12,14 @@ from innerear_training.trainers.dqn import DqnTrainer, move_outcomes
 from innerear_training.trainers.environment import Environment, Example
 from scipy import ndimage
 
-from innerear.agents.search import search
+from innerear.agents.search import SearchSettings, search
 from innerear.core.geometry import MIRROR, affine_of, centred_grid, distances, rotation
 from innerear.networks.q_network import ConvLayer, QNetwork, QNetworkSpec
 from innerear.networks.sampler import build_pyramid, sample_blocks
 from innerear.scan.volume import Volume
 
 LAYERS = ConvLayer(8, 4, stride=2), ConvLayer(16, 3, stride=2), ConvLayer(16, 3)
+SEARCH = SearchSettings(runs=1, start_scatter=0, max_steps=40, refinements=2)
 ARCHITECTURE = QNetworkSpec(
     ("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32)
 )
@@ -43,7 +44,7 @@ def toy_example(seed):
 
 
 def find(network, example):
-    return search(network, example.pyramid, example.starts[None], example.axes[None]).positions[0]
+    return search(network, SEARCH, example.pyramid, example.starts[None], example.axes[None]).positions[0]
 
 
 def trained(checkpoint, recipe=TOY, finder=find):
@@ -75,7 +76,7 @@ def test_q_values_hold_rewards_beyond_the_next_move(network):
     """One move earns at most 1, so anything more has come through the target network."""
     example = toy_example(10)
     starts = example.landmarks[None] + (0, 0, 8)
-    best = search(network, example.pyramid, starts, example.axes[None]).q_values[0].max(axis=-1)
+    best = search(network, SEARCH, example.pyramid, starts, example.axes[None]).q_values[0].max(axis=-1)
     assert 1.3 < best.mean() < 1 / (1 - ARCHITECTURE.discount)
 
 

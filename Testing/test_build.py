@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
+from pathlib import Path
 from shlex import split
 
 import numpy as np
-import torch
 from innerear_training.bundles import seen_by
 from innerear_training.cases.labelled import patient_key, read_case
 from innerear_training.cli import main
@@ -13,8 +14,7 @@ from innerear_training.stages import AUTOENCODER, EAR_AGENTS
 from innerear_training.synthesis.requests import ear_requests
 
 import innerear
-from innerear.agents import search
-from innerear.bundle.bundle import SHIPPED_BUNDLE, load_bundle, save_bundle
+from innerear.bundle.files import load_bundle, save_bundle
 from innerear.catalogue.landmarks import HEAD, to_named
 from innerear.catalogue.malformations import MALFORMATIONS
 from innerear.core.geometry import present
@@ -44,17 +44,21 @@ limits.simulated = 0
 
 
 def test_a_shrunken_reference_preset_builds_a_bundle_that_analyze_takes(case, scan_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "MAX_STEPS_PER_SCALE", 2)  # untrained agents would wander for all their steps
     monkeypatch.chdir(tmp_path)
+    old = load_bundle()
+    two_steps = replace(old.ear.search, runs=2, max_steps=2)  # untrained agents would wander for all their steps
+    head = replace(old.head, rough=two_steps, fine=two_steps)
+    save_bundle(replace(old, head=head, ear=replace(old.ear, search=two_steps)), Path("old"))
     for seed in (30, 31):
         write_case(tmp_path / "data" / str(seed), seed, {"left": "common_cavity"}, overwrite=False, field="right")
     (tmp_path / "tiny.toml").write_text(TINY)
-    assert main(split("all --preset reference --data data --config tiny.toml -o tiny --jobs 1")) == 0
+    assert main(split("all --preset reference --model old --data data --config tiny.toml -o tiny --jobs 1")) == 0
     whole, fold = (load_bundle(tmp_path / folder) for folder in ("tiny", "tiny-work/fold_1"))
     (trained_on,) = seen_by(whole, "ear")
     assert trained_on in {patient_key("simulated-30"), patient_key("simulated-31")}, "the other one is held out"
     assert not seen_by(fold, "ear", "autoencoder", "calibration") and fold.training["left_out"] == [trained_on]
-    assert (whole.head.team.frames, whole.ear.autoencoder.design.size) == (4, 128)
+    assert (whole.head.network.spec.frames, whole.autoencoder.network.spec.size) == (4, 128)
+    assert whole.head.confidence != old.head.confidence
     assert "simulated-3" not in (tmp_path / "tiny" / "manifest.json").read_text()
 
     write_points(tmp_path / "head.mrk.json", to_named(HEAD, case.head))
@@ -62,18 +66,6 @@ def test_a_shrunken_reference_preset_builds_a_bundle_that_analyze_takes(case, sc
     assert result.model["name"] == "tiny"
     assert np.isfinite(result.ears["right"].score)
     assert len(result.ears["right"].not_excluded) == len(MALFORMATIONS), "nothing was measured, so nothing is ruled out"
-
-
-def test_a_bundle_survives_saving(tmp_path):
-    shipped = load_bundle()
-    save_bundle(shipped, tmp_path)
-    again = load_bundle(tmp_path)
-    assert (tmp_path / "manifest.json").read_bytes() == (SHIPPED_BUNDLE / "manifest.json").read_bytes()
-    assert torch.equal(again.head.features.weight, shipped.head.features.weight)
-
-
-def test_the_shipped_bundle_is_small():
-    assert sum(path.stat().st_size for path in SHIPPED_BUNDLE.iterdir()) < 15e6
 
 
 def test_no_model_meets_its_test_data():

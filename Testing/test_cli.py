@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import innerear
-from innerear.bundle.bundle import SHIPPED_BUNDLE
+from innerear.bundle.files import SHIPPED_BUNDLE
 from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.cli import main
 from innerear.storage import result_folder as folder
@@ -100,8 +100,9 @@ def test_an_image_whose_end_does_not_fit_is_noticed(result, out, tmp_path):
 
 def test_a_damaged_model_is_refused(scan_file, tmp_path, capsys):
     model = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "model")
-    with (model / "tensors.npz").open("ab") as file:
-        file.write(b"x")
+    with (model / "ear.npz").open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"damaged")
     assert run("analyze", scan_file, "-o", tmp_path / "out", "--model", model) == 2
     assert "checksum" in capsys.readouterr().err
 

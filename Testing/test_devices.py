@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from shlex import split
@@ -54,14 +55,14 @@ def test_the_gpu_finds_the_cpus_landmarks(case):
 
 @pytest.mark.parametrize("instructions", ["AVX2", "AVX512_CORE"])
 def test_training_keeps_to_float32_with_the_bfloat16_instructions_switched_off(instructions):
-    code = "import torch, innerear_training.precision as p; assert not p.uses_bfloat16(torch.device('cpu'))"
+    code = "import torch, innerear_training.trainers.precision as p; assert not p.uses_bfloat16(torch.device('cpu'))"
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}, check=True)
 
 
 def test_the_benchmark_reports_each_stage_and_front(monkeypatch, capsys):
     monkeypatch.setitem(benchmark.BATCHES, "One ear", 1)
     assert main(split("benchmark --scans ear --repeats 1 --no-trainers")) == 0
-    rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if ", s |" in line)
+    rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if re.search(r", s +\|", line))
     assert len(rows) == 12 and all(float(seconds) >= 0 for seconds in rows.values())
 
 

@@ -11,7 +11,7 @@ from innerear_training.evaluation.tables import summarise
 from innerear_training.evaluation.trials import Subject, Trial, observe
 
 from innerear import InputError
-from innerear.bundle.bundle import SHIPPED_BUNDLE
+from innerear.bundle.files import SHIPPED_BUNDLE
 from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.core.geometry import rotation
 from innerear.records.result import Box

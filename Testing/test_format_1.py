@@ -3,14 +3,16 @@
 import json
 import math
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 import innerear
-from innerear.bundle.bundle import load_bundle
+from innerear.bundle.files import load_bundle, save_bundle
 from innerear.catalogue.landmarks import EAR
+from innerear.core.codec import encode
 from innerear.export.report import report_html
 from innerear.storage.markups import read_points
 
@@ -46,14 +48,20 @@ def test_the_bundle_opens_and_its_networks_compute_what_they_did(tmp_path):
         return torch.linspace(0, 3, math.prod(shape)).reshape(shape)
 
     def q_values(network):
-        agents = len(network.team.landmarks)
+        agents = len(network.spec.landmarks)
         features = network.encode(ramp(agents, 1, 8, 8, 8), torch.zeros(agents, dtype=torch.long))
         return network.q_values(*network.rate(features[None]))
 
     shutil.unpack_archive(STORED / "bundle.zip", tmp_path)
     bundle = load_bundle(tmp_path)
-    outputs = [*map(q_values, (bundle.head, bundle.ear.agents, bundle.landmark_sets["mastoid"].agents))]
-    outputs += [bundle.ear.autoencoder(ramp(1, 64, 64, 64)), bundle.segmenter(ramp(1, 16, 16, 16))]
+    outputs = [*map(q_values, (each.network for each in (bundle.head, bundle.ear, bundle.landmark_sets["mastoid"])))]
+    outputs += [bundle.autoencoder.network(ramp(1, 64, 64, 64)), bundle.segmenter.network(ramp(1, 16, 16, 16))]
     assert [float(each.std()) for each in outputs] == pytest.approx([1.0912, 3.2531, 2.0231, 0.0161, 0.2776], abs=1e-4)
     assert bundle.calibration.threshold == pytest.approx(1.2058, abs=1e-4)
-    assert len(bundle.limits.not_excluded(0.5)) == 7
+    assert len(bundle.accuracy.not_excluded(0.5)) == 7
+    assert bundle.training == json.loads((tmp_path / "manifest.json").read_bytes())["training"]
+
+    save_bundle(bundle, tmp_path)
+    again = load_bundle(tmp_path)
+    assert encode(replace(again, checksum="")) == encode(replace(bundle, checksum="")) and again.calibration
+    assert not (tmp_path / "tensors.npz").exists()

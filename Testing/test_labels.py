@@ -13,7 +13,7 @@ from innerear_training.settings.config import choose_recipe
 from innerear_training.settings.recipe import Augmentation
 
 from innerear import InputError
-from innerear.bundle.bundle import load_bundle
+from innerear.bundle.files import load_bundle
 from innerear.catalogue.landmarks import HEAD, SIDES, mirrored_rows
 
 

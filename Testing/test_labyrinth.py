@@ -9,13 +9,13 @@ from innerear_training.evaluation.overlap import dice
 from innerear_training.evaluation.simulated import true_labyrinth
 
 import innerear
+from innerear import assessment
 from innerear.anatomy.planes import TITLES, through_calipers
 from innerear.anatomy.segmentation import Segmentation
-from innerear.anatomy.survey import Survey
-from innerear.anomaly.examination import labyrinth_frame
 from innerear.bundle.accuracy import Accuracy
-from innerear.bundle.bundle import load_bundle
+from innerear.bundle.files import load_bundle
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES
+from innerear.catalogue.malformations import MALFORMATIONS
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.core.geometry import affine_of, distances
 from innerear.export.report import report_html
@@ -27,10 +27,7 @@ from innerear.scan.volume import Volume
 from innerear.simulate.cases import ear_field, labyrinth_centre, posed_head, scan_case
 from innerear.simulate.scanner import Scanner
 
-
-@cache
-def mean_positions():
-    return load_bundle().ear.mean_positions
+shipped = cache(load_bundle)
 
 
 def true_survey(seed, side="right", malformation=None, severity=None):
@@ -39,8 +36,8 @@ def true_survey(seed, side="right", malformation=None, severity=None):
     points, landmarks = head.points(HEAD), posed_head(seed).points(f"{side}_{name}" for name in EAR)
     origin = labyrinth_centre(points, side) - 14
     labels = Volume(head.label(origin, np.full(3, 0.2), np.full(3, 140)), affine_of(np.eye(3) * 0.2, origin))
-    fitted = labyrinth_frame(ear_frame(points, head_pose(points), side), mean_positions(), landmarks)
-    return Survey.of(Segmentation.of_labels(labels), fitted, landmarks, mean_positions())
+    fitted = shipped().ear.aligned(ear_frame(points, head_pose(points), side), landmarks)
+    return assessment.survey(shipped(), Segmentation.of_labels(labels), fitted, landmarks)
 
 
 @cache
@@ -111,13 +108,15 @@ def test_a_value_decides_only_beyond_twice_its_error(name, value, decisive):
     )
 
 
-def test_what_is_not_ruled_out_follows_the_measured_shares():
-    limits = Accuracy(
-        {}, {"common_cavity": [1, 1, 0.95], "narrow_aperture": [1, 0.5, 0.4], "hypoplasia_4": [0.8, 1, 1]}
-    )
-    assert limits.not_excluded(0.625) == ["cochlear hypoplasia IV"]
-    assert Accuracy({}, {"common_cavity": [1, 0.4, 0]}).not_excluded(0.6) == ["common cavity"]
-    assert limits.not_excluded(1.5) == ["narrow cochlear nerve canal", "cochlear hypoplasia IV"]
+def test_what_is_not_ruled_out_follows_the_measured_sensitivities():
+    def not_excluded(resolution, **sensitivities):
+        perfect = dict.fromkeys(MALFORMATIONS, (1, 1, 1))
+        return Accuracy({}, (0.6, 1.0, 1.5), {}, perfect | sensitivities).not_excluded(resolution)
+
+    measured = {"common_cavity": [1, 1, 0.95], "narrow_aperture": [1, 0.5, 0.4], "hypoplasia_4": [0.8, 1, 1]}
+    assert not_excluded(0.625, **measured) == ["cochlear hypoplasia IV"]
+    assert not_excluded(0.6, common_cavity=[1, 0.4, 0]) == ["common cavity"]
+    assert not_excluded(1.5, **measured) == ["cochlear hypoplasia IV", "narrow cochlear nerve canal"]
 
 
 def test_a_fine_normal_ear_is_outlined_and_measured():

@@ -1,6 +1,7 @@
 """The manual says what the product does."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from innerear_training import cli as training_cli
 from innerear_training.settings.config import choose_recipe
 
 from innerear import cli
-from innerear.bundle.bundle import load_bundle
-from innerear.catalogue.definitions import DEFINITIONS
+from innerear.bundle.files import load_bundle
+from innerear.catalogue.landmarks import DEFINITIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -39,7 +40,7 @@ def follow(page, languages=("sh", "csv", "python")):
 def test_the_researchers_tutorial_and_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     follow("researcher.md")
-    assert "| ip-i | ours | " in Path("evaluation/evaluation.md").read_text() and Path("roc.png").is_file()
+    assert re.search(r"\| ip-i +\| ours ", Path("evaluation/evaluation.md").read_text()) and Path("roc.png").is_file()
     assert cli.main(["demo", "-o", "demo"]) == 0
     capsys.readouterr()
     follow("usage.md", ["python"])
@@ -79,3 +80,9 @@ def test_troubleshooting_quotes_real_messages():
 def test_each_landmark_has_its_definition_and_picture():
     for name, definition in DEFINITIONS.items():
         assert f"| `{name}` | {definition} | ![{name}]" in PAGES["landmarks.md"]
+
+
+def test_the_tables_are_those_of_the_code():
+    tables = runpy.run_path(str(ROOT / "docs" / "write_tables.py"))
+    assert [name for name, page in PAGES.items() if tables["with_tables"](page) != page] == [], "python3 run tables"
+    assert all(f"<!-- {name} -->" in "".join(PAGES.values()) for name in tables["TABLES"])

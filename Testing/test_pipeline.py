@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from dicom_series import write_series
 
 import innerear
-from innerear.bundle.bundle import load_bundle
+from innerear.bundle.files import load_bundle
 from innerear.catalogue.landmarks import EAR, EAR_SETS, HEAD, SIDES, from_named, mirrored_rows, rows, to_named
 from innerear.core.geometry import MIRROR, affine_of, distances, rotation, transform
 from innerear.core.progress import no_progress

@@ -23,7 +23,7 @@ from dicom_series import write_series
 import innerear
 from innerear.batch.ledger import TAKEN
 from innerear.batch.run import list_cases
-from innerear.bundle.bundle import SHIPPED_BUNDLE
+from innerear.bundle.files import SHIPPED_BUNDLE
 from innerear.core.digests import digest
 from innerear.records.review import Mark
 from innerear.storage.corrections import read_corrections, write_corrections

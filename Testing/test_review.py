@@ -4,8 +4,7 @@ import pytest
 from cohorts import tiny_scan
 
 from innerear import InputError
-from innerear.catalogue.definitions import definition
-from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.catalogue.landmarks import EAR, HEAD, definition
 from innerear.records.review import GROUPS, Mark, least_certain_first
 from innerear.storage import training_case
 from innerear.storage.training_case import Labels, write_training_case

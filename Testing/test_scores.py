@@ -1,13 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from innerear_training.calibration.normal_range import newcomer_scores
 
 from innerear.anomaly import published
-from innerear.anomaly.calibration import COUNTED, NormalRange
-from innerear.anomaly.examination import SCORED
+from innerear.anomaly.calibration import SIGNALS, NormalRange, ScoreSettings
 from innerear.anomaly.shape_model import ShapeModel, procrustes
+from innerear.bundle.format_1 import SCORE_SETTINGS
 from innerear.core.geometry import MIRROR, rotation
 
+SETTINGS, SCORED = ScoreSettings(**SCORE_SETTINGS), tuple("abcdefghijklmnopq")
+SHAPE = len(SIGNALS), len(SCORED)
+learn = partial(NormalRange.learn, SETTINGS, SCORED)
 CROSS = np.array([(2, 0, 0), (-2, 0, 0), (0, 1, 0), (0, -1, 0)], dtype=float)
 
 
@@ -32,7 +37,7 @@ def test_shapes_that_vary_in_one_way_have_one_mode():
     change = np.array([(1, 0, 0), (-1, 0, 0), (0, -2, 0), (0, 2, 0)])
     amounts = np.array([-0.02, -0.01, 0, 0.01, 0.02])
     shapes = np.array([(CROSS + amount * change) @ rotation((900 * amount, 5, 0)) * 7 for amount in amounts])
-    model = ShapeModel.learn(shapes)
+    model = ShapeModel.learn(tuple("abcd"), shapes)
     assert len(model.modes) == 1
     assert np.abs(model.coefficients(shapes)[:, 0]) == pytest.approx(np.abs(amounts), abs=1e-4)
 
@@ -60,37 +65,37 @@ def test_a_is_the_mean_of_the_worst_patch():
     error = np.zeros((16, 16, 16))
     error[0, 0, 0] = 256  # a patch mean of 0.5
     error[8:, 8:, 8:12] = 4  # of 2
-    assert published.worst_patch_error(error) == 2
+    assert published.worst_patch_error(error, patch=8) == 2
 
 
 def score_of(deviations):
-    normal = NormalRange(np.zeros(COUNTED.shape), np.ones(COUNTED.shape), np.full(COUNTED.shape, 0.5))
+    normal = NormalRange(SETTINGS, SCORED, np.zeros(SHAPE), np.ones(SHAPE), np.full(SHAPE, 0.5))
     return normal.score(np.exp(1 + 0.5 * deviations), resolution=1)
 
 
 def test_our_score_takes_each_landmarks_mean_excess_up_to_a_cap():
-    deviations = np.zeros(COUNTED.shape)
+    deviations = np.zeros(SHAPE)
     deviations[:, :3] = [[2, 9, -9], [3, 9, -9], [4, 20, -9]]
     score, shares = score_of(deviations)
     assert score == pytest.approx(5 / len(SCORED) ** 0.5)  # √(3² + 4²)
-    assert shares[:3] == pytest.approx([9 / 25, 16 / 25, 0], abs=1e-9)
+    assert [shares[name] for name in "abc"] == pytest.approx([9 / 25, 16 / 25, 0], abs=1e-9)
 
 
 def test_a_little_excess_at_every_landmark_is_put_down_to_the_scan():
-    assert score_of(np.full(COUNTED.shape, 2.0))[0] == pytest.approx(0, abs=1e-5)
-    assert score_of(np.full(COUNTED.shape, 6.0))[0] == pytest.approx(3.5)
+    assert score_of(np.full(SHAPE, 2.0))[0] == pytest.approx(0, abs=1e-5)
+    assert score_of(np.full(SHAPE, 6.0))[0] == pytest.approx(3.5)
 
 
 def test_the_normal_range_follows_resolution():
     resolutions = np.array([0.5, 0.5, 1.5, 1.5])
-    normal = NormalRange.learn(np.exp(2 + 3 * resolutions + [0.1, -0.1, 0.1, -0.1])[:, None, None], resolutions)
+    normal = learn(np.exp(2 + 3 * resolutions + [0.1, -0.1, 0.1, -0.1])[:, None, None], resolutions)
     assert (normal.intercepts.item(), normal.slopes.item(), normal.deviations.item()) == pytest.approx((2, 3, 0.1))
 
 
 def test_a_real_person_is_scored_against_a_range_without_them():
     # The others have log signals of 0 ± 1, so 4 is four deviations up. Among all six it would be under two.
-    signals = np.ones((6, *COUNTED.shape))
+    signals = np.ones((6, *SHAPE))
     signals[:, :, 0] = np.exp([1, -1, 1, -1, 4, 4])[:, None]
-    real, simulated = newcomer_scores(signals, np.array([0.5, 0.5, 1, 1, 0.5, 1]), [None] * 4 + ["real"] * 2)
+    real, simulated = newcomer_scores(signals, np.array([0.5, 0.5, 1, 1, 0.5, 1]), [None] * 4 + ["real"] * 2, learn)
     assert real == pytest.approx([4 / len(SCORED) ** 0.5] * 2)
     assert simulated == pytest.approx([0] * 4, abs=1e-5)

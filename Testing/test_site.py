@@ -14,7 +14,7 @@ from innerear_training.cli import main
 from innerear_training.trainers import checkpoints
 
 import innerear
-from innerear.bundle.bundle import load_bundle
+from innerear.bundle.files import load_bundle
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES, to_named
 from innerear.core.geometry import distances
 from innerear.records.review import GROUPS, Mark
@@ -128,7 +128,7 @@ def test_fine_tuning_all_keeps_what_the_cases_cannot_teach(train, site, capsys):
     assert main(split("all --data cases -o all --work work --config brief.toml --jobs 2")) == 0
     assert "so the ear model stays as it is" in capsys.readouterr().out
     old, new = load_bundle(), load_bundle(Path("all"))
-    assert (new.ear.agents.features.weight == old.ear.agents.features.weight).all()
+    assert (new.ear.network.features.weight == old.ear.network.features.weight).all()
     assert new.calibration.threshold >= old.calibration.threshold, "three people cannot lower it"
     assert len(seen_by(new, "calibration")) == 3 and figures("Labyrinth: mean Dice")[1] > 0.9
     assert train("ear --data cases -o none --work work") == 2
@@ -157,5 +157,7 @@ def test_calibration_leaves_out_whom_the_models_learned_from():
     bundle = replace(
         load_bundle(), training={"patients": {"autoencoder": [patient_key("a")], "head": [patient_key("b")]}}
     )
-    scans = [site_calibration._NormalScan(site_calibration.Scan(Path(n), ()), patient_key(n), SIDES) for n in "ab"]
+    scans = [
+        site_calibration._NormalScan(site_calibration.CohortScan(Path(n), ()), patient_key(n), SIDES) for n in "ab"
+    ]
     assert site_calibration._without_training_patients(scans, bundle) == scans[1:]

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from innerear.catalogue.definitions import DEFINITIONS
-from innerear.catalogue.landmarks import EAR_SETS, PAIRED
+from innerear.catalogue.landmarks import DEFINITIONS, EAR_SETS, PAIRED
 from innerear.simulate.head import draw_head
 from innerear.simulate.scanner import Scanner, acquire
 

@@ -9,13 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import torch
 
-from .bundle.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
+from .bundle.bundle import Bundle
+from .bundle.files import SHIPPED_BUNDLE, load_bundle
 from .catalogue.landmarks import HEAD, SIDES, NamedPoints, Side
 from .choice import best_of_series
 from .core.errors import InputError, explain_out_of_memory
 from .core.progress import Progress, no_progress, print_progress
+from .core.timing import record_timings, timed
 from .networks.devices import choose_device, on_cpu_if_full
 from .pipeline import Options, run_pipeline
 from .records.result import Result
@@ -85,7 +88,7 @@ def analyze(
     if unknown := sorted(set(corrections or ()) - set(HEAD)):
         raise InputError(f"{unknown[0]!r} is not a head landmark. Use these names: {', '.join(HEAD)}.")
     with ExitStack() as held:
-        saved = SavedCorrections()
+        saved, timings = SavedCorrections(), held.enter_context(record_timings())
         if folder:
             result_folder.check_free(folder, overwrite=True)
             held.enter_context(locked(folder))
@@ -96,8 +99,9 @@ def analyze(
             saved = SavedCorrections(saved.scans)
         given = None if landmarks is None else read_points(Path(landmarks), HEAD, name_map)
         options = Options(seed, score, all_crops, given, label, corrections=corrections or {})
-        bundle = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED_BUNDLE))
-        chosen = bundle.head.device if isinstance(model, Bundle) else choose_device(device)
+        with timed("Loading the models"):
+            bundle = model if isinstance(model, Bundle) else load_bundle(Path(model or SHIPPED_BUNDLE))
+        chosen = bundle.device if isinstance(model, Bundle) else choose_device(device)
         analysis = run_analysis(_readers(scan, series), side, bundle, chosen, options, saved, report)
         if folder:
             report("Writing the result", 0.95)
@@ -105,7 +109,7 @@ def analyze(
                 analysis = replace(analysis, own_corrections=analysis.own_corrections | {"head"})
             save_analysis(analysis, folder, saved, _kept_stamp(folder, analysis))
     report("Done", 1.0)
-    return analysis.result
+    return replace(analysis.result, timings=timings)
 
 
 extract_rois = partial(analyze, score=False)
@@ -151,15 +155,23 @@ def run_analysis(
 
     def examine(read: Reader, sides: Sequence[Side]) -> Result:
         report("Reading the scan", 0.0)
-        volume = read()
-        if not digest:
-            identify(volume)
-        return on_cpu_if_full(lambda each: run_pipeline(volume, bundle.on(each), sides, options, report), device)
+        with timed("Reading"):
+            volume = read()
+            if not digest:
+                identify(volume)
+        here = options if len(series) == 1 else replace(options, corrections=_inside(volume, options.corrections))
+        return on_cpu_if_full(lambda each: run_pipeline(volume, bundle.on(each), sides, here, report), device)
 
     result = best_of_series(series, (side,) if side else SIDES, examine)
     return Analysis(result, digest, own)
 
 
+def _inside(volume: Volume, corrections: NamedPoints) -> NamedPoints:
+    """A point that was corrected in one ear's series may lie outside the other's."""
+    return {name: point for name, point in corrections.items() if not point or volume.contains(np.array(point))}
+
+
+@timed("Report and files")
 def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, stamp: Stamp | None) -> None:
     """Writes the result, and warns of each file of corrections that it does not follow.
 
@@ -176,6 +188,7 @@ def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, sta
         logging.getLogger("innerear").warning(warning)
 
 
+@timed("Reading")
 def _readers(scan: Source | list[Source], series: int | None) -> list[Reader]:
     if isinstance(scan, list) and not all(isinstance(each, str | os.PathLike) for each in scan):
         return [partial(read_scan, each, series) for each in scan]
@@ -196,4 +209,4 @@ def _shares_crops(folder: Path, analysis: Analysis) -> bool:
         earlier = ScanIdentity.of_result(result_folder.load_result(folder), None)
     except InputError:
         return False
-    return any(earlier.matches(crop, analysis.scan_digest) for crop in crops_of(analysis.result))
+    return any(earlier.matches(crop, analysis.scan_digest) for crop in crops_of(analysis.result).values())

@@ -1,4 +1,4 @@
-"""scan -> head landmarks -> pose -> ear ROIs -> ear landmarks -> scores, heatmap, measurements -> result"""
+"""scan -> head landmarks -> pose -> ear ROIs -> ear landmarks -> scores, heatmap, anatomy -> findings -> result"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,22 @@ import SimpleITK as sitk
 import torch
 
 from . import __version__
-from .agents.recognition import given_head, search_head
-from .anomaly.examination import SCORED_ROWS
+from .agents.recognition import RecognisedHead, given_head, search_head
 from .assessment import assess
 from .bundle.bundle import Bundle
-from .catalogue.landmarks import HEAD, NamedPoints, Side, located_sides, named_values, temporal_bone_rows, to_named
+from .catalogue.landmarks import (
+    HEAD,
+    NamedPoints,
+    Side,
+    from_named,
+    located_sides,
+    named_values,
+    temporal_bone_rows,
+    to_named,
+)
 from .core.geometry import transform
 from .core.progress import Progress
+from .core.timing import timed
 from .records.result import Ear, Head, Result, ScanGeometry
 from .roi.boxes import CROP_SPACINGS, crop_box, ear_boxes, ear_frame
 from .roi.plausibility import shows_head, why_not_found
@@ -22,79 +31,105 @@ from .roi.pose import head_pose
 from .scan import quality
 from .scan.volume import Volume
 
+NO_HEAD_AGENTS = "These models have no head agents. Place the head landmarks yourself and pass them with --landmarks."
+NO_EAR_AGENTS = "These models have no ear agents. Use a bundle that has."
+
 
 @dataclass(frozen=True)
 class Options:
+    """Those of `analyze` that bear on the flow."""
+
     seed: int = 0
     score: bool = True
     all_crops: bool = False
-    landmarks: np.ndarray | None = None
+    landmarks: np.ndarray | None = None  # a user's head landmarks, instead of the search
     label: str | None = None
-    corrections: NamedPoints = field(default_factory=dict)
+    corrections: NamedPoints = field(default_factory=dict)  # laid over the agents' own; None is "not visible"
 
 
-def run_pipeline(volume: Volume, bundle: Bundle, sides: Sequence[Side], options: Options, report: Progress) -> Result:
-    seed, given = options.seed, options.landmarks
+def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: Options, report: Progress) -> Result:
+    """Analyses one series.
+
+    Args:
+        scan: With the grey values that its file states.
+        bundle: The models, on the device that is to be used.
+        sides: The ears to analyse.
+        options: See `Options`.
+        report: Called at each stage.
+    """
     report("Finding the head landmarks", 0.25)
-    if given is None:
-        head = search_head(bundle.head, volume, options.corrections, seed)
-    else:
-        head = given_head(bundle.head, volume, given)
-    volume, points = head.scan, head.landmarks
+    with timed("Head search"):
+        head = _find_head(scan, bundle, options)
+    scan, points, search = head.scan, head.landmarks, head.search
 
     ears: dict[Side, Ear] = {}
-    for each in sides:
-        report(f"Examining the {each} ear", 0.5 if each == "right" else 0.75)
-        ear = _locate_ear(volume, points, each, list(CROP_SPACINGS) if options.all_crops else ["small"])
+    for side in sides:
+        report(f"Examining the {side} ear", 0.5 if side == "right" else 0.75)
+        with timed("ROIs and scan checks"):
+            ear = _locate_ear(scan, points, side, bundle, options)
         if options.score and ear.status == "located":
-            ear = _score_ear(ear, volume, points, each, bundle, seed)
-        ears[each] = replace(ear, series=volume.series)
+            ear = _score_ear(ear, scan, points, side, bundle, options.seed)
+        ears[side] = replace(ear, series=scan.series)
 
     return Result(
-        head=_describe_head(points, given is not None or bool(options.corrections)),
-        predicted_head=to_named(HEAD, head.search.landmarks) if head.search else {},
-        head_spreads=named_values(HEAD, head.search.spreads, head.search.landmarks) if head.search else {},
+        head=_describe_head(points, is_given=not search or bool(options.corrections)),
         ears=ears,
-        scan=_describe_scan(volume),
+        scan=_describe_scan(scan),
         model={"name": bundle.name, "checksum": bundle.checksum},
         versions=_versions(),
-        device=bundle.head.device.type,
-        seed=seed,
-        normal_scores=bundle.calibration.normal_scores,
+        device=bundle.device.type,
+        seed=options.seed,
+        normal_scores=bundle.calibration.normal_scores if bundle.calibration else [],
         label=options.label,
-        landmark_sets={name: each.locate(volume, points, seed) for name, each in bundle.landmark_sets.items()},
+        landmark_sets={name: each.locate(scan, points, options.seed) for name, each in bundle.landmark_sets.items()},
+        predicted_head=to_named(HEAD, search.landmarks) if search else {},
+        head_spreads=named_values(HEAD, search.spreads, search.landmarks) if search else {},
     )
 
 
-def _locate_ear(scan: Volume, points: np.ndarray, side: Side, crops: Sequence[str]) -> Ear:
+def _find_head(scan: Volume, bundle: Bundle, options: Options) -> RecognisedHead:
+    if options.landmarks is not None:
+        return given_head(bundle.head, scan, options.landmarks)
+    if bundle.head:
+        return search_head(bundle.head, scan, options.corrections, options.seed)
+    placed = from_named(HEAD, options.corrections)
+    return given_head(None, scan, placed) if located_sides(placed) else RecognisedHead(scan, placed, None)
+
+
+def _locate_ear(scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, options: Options) -> Ear:
+    if not bundle.head and not located_sides(points):
+        return Ear("not_assessable", NO_HEAD_AGENTS)
     if side not in located_sides(points):
         reasons = why_not_found(points, side, scan), quality.likely_fault(scan)
         return Ear("not_assessable", " ".join(filter(None, reasons)))
     boxes = ear_boxes(points, head_pose(points), side)
     images = {
         "roi" if name == "small" else f"roi_{name}": crop_box(boxes[name], scan, CROP_SPACINGS[name]).to_image()
-        for name in crops
+        for name in (CROP_SPACINGS if options.all_crops else ["small"])
     }
     own = {name: point for name, point in to_named(HEAD, points).items() if name.startswith(side)}
     return Ear("located", head_landmarks=own, boxes=boxes, images=images)
 
 
 def _score_ear(ear: Ear, scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, seed: int) -> Ear:
+    if not bundle.ear:
+        return replace(ear, status="not_assessable", reason=NO_EAR_AGENTS)
     frame = ear_frame(points, head_pose(points), side)
-    labyrinth = np.vstack(
-        [transform(frame, bundle.ear.mean_positions[SCORED_ROWS]), points[temporal_bone_rows(side)[3]]]
-    )
-    resolution = quality.resolution_at(scan, labyrinth)
-    if reason := quality.why_unscorable(scan, labyrinth, frame[:3, 3], resolution):
+    with timed("ROIs and scan checks"):
+        canal_peak = points[temporal_bone_rows(side)[3]]
+        labyrinth = np.vstack([transform(frame, bundle.ear.mean_labyrinth), canal_peak])
+        resolution = quality.resolution_at(scan, labyrinth)
+        reason = quality.why_unscorable(scan, labyrinth, frame[:3, 3], resolution)
+    if reason:
         return replace(ear, status="not_assessable", reason=reason, resolution=resolution)
     return assess(replace(ear, resolution=resolution), scan, frame, bundle, seed)
 
 
-def _describe_head(points: np.ndarray, given: bool) -> Head | None:
+def _describe_head(points: np.ndarray, is_given: bool) -> Head | None:
     if not shows_head(points):
         return None
-    pose = head_pose(points)
-    return Head(to_named(HEAD, points), pose.yaw, pose.roll, pose.pitch, pose.method, "given" if given else "agents")
+    pose, named = head_pose(points), to_named(HEAD, points)
+    return Head(named, pose.yaw, pose.roll, pose.pitch, pose.method, "given" if is_given else "agents")
 
 
 def _describe_scan(scan: Volume) -> ScanGeometry:

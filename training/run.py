@@ -4,13 +4,13 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE, TENSORS, load_bundle, save_bundle
+from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE, save_bundle
 from innerear.core.digests import digest
 from innerear.core.errors import InputError
 from innerear.networks.devices import choose_device, on_cpu_if_full
 from innerear.storage.result_folder import check_free
 
-from .bundles import seen_by
+from .bundles import load_starting_bundle, seen_by
 from .calibration.new_bundle import build_bundles
 from .cases.label_check import check_labels
 from .cases.labelled import LabelledCase, find_cases
@@ -28,7 +28,9 @@ def check(*, data: Path, model: Path | None, config: Path | None, device: str, j
     """The options are those of `innerear-train check`."""
     model = model or SHIPPED_BUNDLE
     with tempfile.TemporaryDirectory() as work:
-        _checked_cases(data, choose_recipe("fine-tune", config, load_bundle(model)), model, Path(work), device, jobs)
+        _checked_cases(
+            data, choose_recipe("fine-tune", config, load_starting_bundle(model)), model, Path(work), device, jobs
+        )
 
 
 def train(
@@ -47,9 +49,9 @@ def train(
     """The options are those of `innerear-train STAGE`."""
     model, name = model or SHIPPED_BUNDLE, out.resolve().name
     work = work or out.resolve().with_name(f"{name}-work")
-    old, chosen = load_bundle(model), choose_device(device)
+    old, chosen = load_starting_bundle(model), choose_device(device)
     recipe = choose_recipe(preset, config, old)
-    check_free(out, overwrite, [TENSORS, MANIFEST])
+    check_free(out, overwrite, [MANIFEST])
     check_free(work, overwrite=True)
     stages = [each for each in STAGES if stage in (each.name, "all")]
     if not recipe.landmark_sets:

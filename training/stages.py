@@ -7,6 +7,7 @@ from typing import Any
 
 # What a bundle has measured with its networks. Each is measured again after a stage that makes it stale.
 CALIBRATION = "calibration"  # the normal range and the threshold; also its key among a bundle's lists of patients
+CONFIDENCE = "confidence"  # the limits on the head agents' doubt and spread
 ACCURACY = "accuracy"  # measurement errors and sensitivity, by slice thickness
 
 
@@ -17,7 +18,7 @@ class Stage:
     needs: str  # in words: what a case must have to be of use
     learns_from: Callable[[Any], Sequence[Any]]  # gives those points or ears of a `LabelledCase`
     trainer: str  # the function in `trainers/` that trains it
-    bundle_field: str  # where the result goes in a `Bundle`
+    bundle_field: str  # where the result goes in a `Bundle`; also the network's name there
     makes_stale: tuple[str, ...] = ()
     error_unit: str = "mm"  # of its validation error
 
@@ -39,6 +40,7 @@ HEAD_AGENTS = Stage(
     learns_from=lambda case: list(case.points["head"]),
     trainer="agents.train_head_agents",
     bundle_field="head",
+    makes_stale=(CONFIDENCE,),
 )
 EAR_AGENTS = Stage(
     "ear",
@@ -46,7 +48,7 @@ EAR_AGENTS = Stage(
     needs="an ear marked normal with confirmed or moved landmarks",
     learns_from=lambda case: case.labelled_normal_ears,
     trainer="agents.train_ear_agents",
-    bundle_field="ear.agents",
+    bundle_field="ear",
     makes_stale=(CALIBRATION, ACCURACY),
 )
 AUTOENCODER = Stage(
@@ -55,7 +57,7 @@ AUTOENCODER = Stage(
     needs="an ear marked normal",
     learns_from=lambda case: case.normal_ears,
     trainer="autoencoder.train_autoencoder",
-    bundle_field="ear.autoencoder",
+    bundle_field="autoencoder",
     makes_stale=(CALIBRATION, ACCURACY),
     error_unit="RMS error",
 )
@@ -83,3 +85,8 @@ STAGES = (HEAD_AGENTS, EAR_AGENTS, AUTOENCODER, SEGMENTER, LANDMARK_SETS)
 def stages_behind(measured: str) -> list[str]:
     """The names of the stages whose networks CALIBRATION or ACCURACY depends on."""
     return [stage.name for stage in STAGES if measured in stage.makes_stale]
+
+
+def networks_behind(measured: str) -> list[str]:
+    """Like `stages_behind`, with the names that those networks have in a bundle."""
+    return [stage.bundle_field for stage in STAGES if measured in stage.makes_stale]

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import qt
 
-from innerear.catalogue.definitions import title
-from innerear.catalogue.landmarks import SIDES, Side
+from innerear.catalogue.landmarks import SIDES, Side, title
 from innerear.export.summary import describe_evidence, describe_gaps
 from innerear.records.anatomy import Finding
 from innerear.records.result import Ear

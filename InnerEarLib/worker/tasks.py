@@ -36,7 +36,7 @@ def read(folder: Path, source: str | list[str], series: int | None) -> dict[str,
     files = [*map(str, _files(frames))] or [str(source)]
     return {
         "origin": encode(Origin.of(files, series, scan)) if len(stacks or readers) > 1 else None,
-        "other_series": {_title(stack): _files(stack) for stack in stacks[1:]},
+        "other_series": {_title(stack, stacks): _files(stack) for stack in stacks[1:]},
     }
 
 
@@ -44,9 +44,13 @@ def _files(frames: list[DicomFrame]) -> list[Path]:
     return sorted({frame.path for frame in frames})
 
 
-def _title(stack: list[DicomFrame]) -> str:
+def _title(stack: list[DicomFrame], stacks: list[list[DicomFrame]]) -> str:
     layout, thickness = stack[0].layout, stack[0].thickness
-    return f"series {layout.number}: {len(stack)} slices of {thickness:g} mm, {layout.pixel_spacing[0]:g} mm pixels"
+    same_series = [id(each) for each in stacks if each[0].layout.number == layout.number]
+    part = f" (stack {same_series.index(id(stack)) + 1})" if len(same_series) > 1 else ""
+    return (
+        f"series {layout.number}{part}: {len(stack)} slices of {thickness:g} mm, {layout.pixel_spacing[0]:g} mm pixels"
+    )
 
 
 def list_scans(folder: Path, scans: str, out: str) -> list[dict[str, Any]]:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from innerear.catalogue.definitions import SET_TITLES, definition, title
-from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES, Point
+from innerear.catalogue.landmarks import EAR_SETS, HEAD, SET_TITLES, SIDES, Point, definition, title
 from innerear.records.review import Mark, Review, least_certain_first
 from InnerEarLib import boxes, landmarks, parts, views
 from InnerEarLib.watcher import watcher

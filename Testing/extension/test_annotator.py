@@ -11,8 +11,7 @@ from host.strict import unwrap
 from scenes import TO_RAS, add_volume, coloured, head_of, load, move, node, points_of
 
 import innerear
-from innerear.catalogue.definitions import definition, title
-from innerear.catalogue.landmarks import EAR, HEAD, from_named
+from innerear.catalogue.landmarks import EAR, HEAD, definition, from_named, title
 from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import head_pose
 from innerear.scan.read import read_scan

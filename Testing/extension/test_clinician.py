@@ -153,7 +153,7 @@ def test_a_refusal_names_its_cause_as_plain_text(desktop, tmp_path):
 
 
 def test_another_model_folder_is_used_and_shared_by_both_panels(desktop, scan, tmp_path):
-    from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE
+    from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE
 
     manifest = shutil.copytree(SHIPPED_BUNDLE, tmp_path / "modèle") / MANIFEST
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"name": "our own"}))

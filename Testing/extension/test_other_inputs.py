@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 import slicer
 from dicom_series import write_series
-from scenes import add_volume, coloured, drawn_in_3d, head_of, node, reopen
+from scenes import add_volume, coloured, drawn_in_3d, head_of, move, node, reopen
 
 from innerear.catalogue.landmarks import SIDES, temporal_bone_rows
 
@@ -59,6 +59,8 @@ def test_an_ear_in_another_series_is_scored_and_shown_on_its_own_voxels(desktop,
     write_a_series_for_each_ear(tmp_path / "Smith" / "Patient A", case)
     logic, panel = desktop.logic("InnerEarAnomaly"), desktop.select("InnerEarAnomaly")
     scan = logic.open_scan(tmp_path / "Smith" / "Patient A")
+    desktop.logic("InnerEarROI").extract_rois(scan)
+    move("right_cochlear_apex", (0.3, 0, 0))  # this lies outside the left ear's series
     ears = logic.analyze(scan, tmp_path / "out").ears
     assert [(ear.series, ear.verdict) for ear in ears.values()] == [(3, "typical"), (4, "atypical")]
     assert "From series 3." in desktop.text() and "From series 4, not the loaded one" in desktop.text()
@@ -145,6 +147,12 @@ def test_a_later_versions_measurement_and_score_are_shown(desktop, scan, result,
     assert measurements["Cochlear height"][0] == "No network for it" and "Cochlear A" not in measurements
     assert rows_of("ear scores")["Z"] == ["0.25", "nan"]
     assert slicer.util.getNode("R Facial recess").GetDisplayVisibility() and "failed" not in desktop.text()
+
+    line = slicer.util.getNode("R Facial recess")
+    line.SetNthControlPointPosition(1, *np.add(line.GetNthControlPointPosition(0), (12, 0, 0)))
+    desktop.settle()
+    assert "Facial recess 12.0 mm (normal 1 to 9)" in desktop.text()
+    desktop.logic("InnerEarAnomaly").save_report(scan, tmp_path / "report.html")
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_the_build_installs_every_file(built):
     own = [file for name in MODULES for file in files_in(ROOT / name) if file.name != "CMakeLists.txt"]
     assert sorted(files_in(built)) == sorted(shared + own)
     assert {path.stem for path in built.glob("*.py")} == set(MODULES), "Slicer takes each of these for a module"
-    for file in ("innerear/bundle/shipped/tensors.npz", *(f"Resources/Icons/{name}.png" for name in MODULES)):
+    for file in ("innerear/bundle/shipped/head.npz", *(f"Resources/Icons/{name}.png" for name in MODULES)):
         assert (built / file).is_file()
 
 

@@ -6,13 +6,10 @@ import numpy as np
 
 from ..catalogue.landmarks import HEAD, NamedPoints, from_named, located_sides, to_named
 from ..core.errors import InputError
-from ..networks.q_network import QNetwork
 from ..roi.plausibility import check_given
 from ..scan.intensity import STATED, check_not_blank, measured_scale, scales_to_try
 from ..scan.volume import Volume
-from .head import HeadSearch, doubt_at, find_trusted_head
-
-NO_BONE_DOUBT = 0.85
+from .head import HeadAgents, HeadSearch
 
 NOT_CT = (
     "This is not a head CT: its grey values do not look like Hounsfield units, and no scaling of them shows a "
@@ -27,18 +24,18 @@ class RecognisedHead:
     search: HeadSearch | None  # None if all landmarks were given
 
 
-def search_head(network: QNetwork, stored: Volume, corrections: NamedPoints, seed: int) -> RecognisedHead:
+def search_head(agents: HeadAgents, stored: Volume, corrections: NamedPoints, seed: int) -> RecognisedHead:
     """Searches under one rough grey scale after another, then again if the anatomy shows another to be right.
 
     Args:
-        network: The head agents.
+        agents: The head agents.
         stored: The scan with the grey values that its file states.
         corrections: A person's landmarks, which replace the agents'; None for one that is not visible.
         seed: Sets where the agents start.
     """
 
     def search(scan: Volume) -> RecognisedHead:
-        found = find_trusted_head(network, scan, seed)
+        found = agents.locate(scan, seed)
         points = from_named(HEAD, to_named(HEAD, found.landmarks) | corrections) if corrections else found.landmarks
         return RecognisedHead(scan, points, found)
 
@@ -50,7 +47,7 @@ def search_head(network: QNetwork, stored: Volume, corrections: NamedPoints, see
             if (measured := measured_scale(stored, head.landmarks)) != scale:
                 head = search(measured.apply(stored))
             if corrections:
-                _check_by_hand(network, head, is_rescaled=measured != STATED)
+                _check_placed(agents, head, is_rescaled=measured != STATED)
             return head
     if scales != [STATED]:
         raise InputError(NOT_CT)
@@ -59,17 +56,17 @@ def search_head(network: QNetwork, stored: Volume, corrections: NamedPoints, see
     return head
 
 
-def given_head(network: QNetwork, stored: Volume, landmarks: np.ndarray) -> RecognisedHead:
+def given_head(agents: HeadAgents | None, stored: Volume, landmarks: np.ndarray) -> RecognisedHead:
     """Like `search_head`, with a user's `landmarks` in the order of HEAD instead of a search."""
     check_not_blank(stored)
     scale = measured_scale(stored, check_given(landmarks, stored))
     head = RecognisedHead(scale.apply(stored), landmarks, None)
-    _check_by_hand(network, head, is_rescaled=scale != STATED)
+    _check_placed(agents, head, is_rescaled=scale != STATED)
     return head
 
 
-def _check_by_hand(network: QNetwork, head: RecognisedHead, is_rescaled: bool) -> None:
+def _check_placed(agents: HeadAgents | None, head: RecognisedHead, is_rescaled: bool) -> None:
     """Landmarks that a person placed do not show that the scan is a CT."""
     check_given(head.landmarks, head.scan)
-    if is_rescaled and doubt_at(network, head.scan, head.landmarks) > NO_BONE_DOUBT:
+    if is_rescaled and agents and agents.doubt_at(head.scan, head.landmarks) > agents.confidence.given_doubt:
         raise InputError(NOT_CT)

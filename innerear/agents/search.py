@@ -11,11 +11,21 @@ from ..networks.devices import to_array, to_tensor
 from ..networks.q_network import MOVES, QNetwork
 from ..networks.sampler import Level, Pyramid, sample
 
-MAX_STEPS_PER_SCALE = 40
-REFINEMENTS = 2
 # On a GPU, asking who still walks costs more than a step does.
 GPU_STEPS_PER_CHECK = 8
 CPU_CHUNK = 48  # patches at a time, which stay in the cache
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    runs: int
+    start_scatter: float  # mm; the deviation of each run's start from the expected place
+    max_steps: int  # at each scale
+    refinements: int  # shifts of less than a step, once the agents rest
+
+    def starts(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(runs, agents, 3), around each agent's expected place."""
+        return expected + rng.normal(scale=self.start_scatter, size=(self.runs, *expected.shape))
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class Search:
 @torch.inference_mode()
 def search(
     network: QNetwork,
+    settings: SearchSettings,
     pyramid: Pyramid,
     starts: np.ndarray,
     axes: np.ndarray,
@@ -54,13 +65,13 @@ def search(
     """
     positions, directions = to_tensor(starts, network.device), to_tensor(axes, network.device)
     estimates, doubts, q_values = [], [], []
-    walked = list(enumerate(network.team.spacings))[scales]
+    walked = list(enumerate(network.spec.spacings))[scales]
     for scale, spacing in walked:
         view = _View(network, pyramid[spacing], directions * spacing, scale)
-        positions, q_history = _walk(view, positions)
+        positions, q_history = _walk(view, positions, settings)
         q_values += q_history
         if (scale, spacing) in walked[-refined:]:
-            estimate, doubt = _refine(view, positions)
+            estimate, doubt = _refine(view, positions, settings.refinements)
             estimates.append(estimate)
             doubts.append(doubt)
     return Search(*(to_array(torch.stack(each)).astype(float) for each in (estimates, doubts, q_values)))
@@ -85,33 +96,33 @@ class _View:
 
     def __init__(self, network: QNetwork, level: Level, steps: torch.Tensor, scale: int) -> None:
         self.network, self.level, self.steps, self.scale = network, level, steps, scale
-        team = network.team
-        self.each_agents_steps = steps.repeat_interleave(len(team.landmarks), dim=0)
-        self.features = torch.zeros(len(self.each_agents_steps), team.widths[0], device=steps.device)
+        spec = network.spec
+        self.each_agents_steps = steps.repeat_interleave(len(spec.landmarks), dim=0)
+        self.features = torch.zeros(len(self.each_agents_steps), spec.widths[0], device=steps.device)
 
     def look(self, trail: Sequence[torch.Tensor], moved: torch.Tensor | None = None) -> None:
         """`trail` holds the agents' positions so far. On a CPU, only those that moved sample anew."""
         which = slice(None) if moved is None or moved.is_cuda else moved.flatten()
-        centres, steps = recent(trail, self.network.team.frames).flatten(0, 1)[which], self.each_agents_steps[which]
+        centres, steps = recent(trail, self.network.spec.frames).flatten(0, 1)[which], self.each_agents_steps[which]
         chunk = len(centres) if centres.is_cuda else CPU_CHUNK
         self.features[which] = torch.cat(list(map(self._encode, centres.split(chunk), steps.split(chunk))))
         self.rewards, next_values = self.network.rate(self.features.unflatten(0, trail[-1].shape[:2]))
         self.q_values = self.network.q_values(self.rewards, next_values)
 
     def _encode(self, centres: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-        patches = sample_states([self.level], centres[None], steps[None], self.network.team.patch)[0]
+        patches = sample_states([self.level], centres[None], steps[None], self.network.spec.patch)[0]
         return self.network.encode(patches, torch.full((len(patches),), self.scale, device=patches.device))
 
     def to_patient(self, steps: torch.Tensor) -> torch.Tensor:
         return steps @ self.steps.mT
 
 
-def _walk(view: _View, starts: torch.Tensor) -> tuple[torch.Tensor, list[torch.Tensor]]:
+def _walk(view: _View, starts: torch.Tensor, settings: SearchSettings) -> tuple[torch.Tensor, list[torch.Tensor]]:
     """Greedy steps. An agent rests once its best move leads to where it has been before."""
     moves, path = to_tensor(MOVES, starts.device), [torch.zeros_like(starts)]
     walking = torch.ones(starts.shape[:2], dtype=torch.bool, device=starts.device)
     trail, q_history = [], []
-    for step in range(1, MAX_STEPS_PER_SCALE + 1):
+    for step in range(1, settings.max_steps + 1):
         trail.append(starts + view.to_patient(path[-1]))
         view.look(trail, walking)
         q_history.append(torch.where(walking[..., None], view.q_values, torch.nan))
@@ -123,9 +134,9 @@ def _walk(view: _View, starts: torch.Tensor) -> tuple[torch.Tensor, list[torch.T
     return trail[-1], q_history
 
 
-def _refine(view: _View, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _refine(view: _View, positions: torch.Tensor, refinements: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Shifts each agent to where opposite moves promise the same reward."""
-    for _ in range(REFINEMENTS):
+    for _ in range(refinements):
         positions = positions + view.to_patient(_offsets(view.rewards))
         view.look([positions])
     return positions + view.to_patient(_offsets(view.rewards)), 1 + view.rewards.mean(dim=-1)

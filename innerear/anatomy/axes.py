@@ -8,7 +8,7 @@ import numpy as np
 
 from ..catalogue.structures import Structure
 from ..core.geometry import distances, unit
-from .segmentation import Segmentation
+from .segmentation import LeastSizes, Segmentation
 
 # Of the mean labyrinth. They stand in where a structure is missing.
 LATERAL_NORMAL = unit([-0.07, 0.48, 0.87])
@@ -16,16 +16,8 @@ SUPERIOR_NORMAL = unit([0.72, -0.57, 0.39])
 MODIOLAR_AXIS = unit([-0.42, -0.9, -0.05])
 
 CANALS = ("lateral_canal", "superior_canal", "posterior_canal")
-CANAL_REACH = 2.0  # mm around a canal's usual place
-LEAST_CANAL = 0.4  # mm³ within that reach; a normal canal has about 3
-LEAST_VOLUMES = {  # mm³, below which a structure counts as absent
-    "cochlea": (Structure.COCHLEA, 0.5),
-    "vestibule": (Structure.VESTIBULE, 2.0),
-    "auditory_canal": (Structure.AUDITORY_CANAL, 3.0),
-}
-LEAST_SPIRAL = 25.0  # mm³; a smaller cochlea has no basal turn to go by
-CORE = np.array([point for point in product(np.linspace(-0.9, 0.9, 7), repeat=3) if np.linalg.norm(point) < 1.01])
-LEAST_CORE = 0.22  # share of bone within that millimetre of the modiolus's centre; a normal ear has 0.4 or more
+# Points within 1 mm of the origin.
+UNIT_BALL = np.array([point for point in product(np.linspace(-0.9, 0.9, 7), repeat=3) if np.linalg.norm(point) < 1.01])
 
 Points = Mapping[str, np.ndarray]
 
@@ -52,15 +44,9 @@ class Axes:
         return MODIOLAR_AXIS if self.modiolar is None else self.modiolar
 
 
-def find_axes(outline: Segmentation, found: Points, usual: Points) -> Axes:
-    """From the agents' landmarks, and the places that the mean labyrinth has for them."""
-    vestibular = outline.points(Structure.VESTIBULE)
-    absent = [name for name, (structure, least) in LEAST_VOLUMES.items() if outline.volume(structure) < least]
-    for name in CANALS:
-        if (distances(vestibular, usual[name]) < CANAL_REACH).sum() * outline.voxel_volume < LEAST_CANAL:
-            absent.append(name)
-    if "cochlea" not in absent and outline.share((Structure.NONE,), found["modiolus"] + CORE).mean() < LEAST_CORE:
-        absent.append("modiolus")
+def find_axes(segmentation: Segmentation, found: Points, usual: Points, least: LeastSizes) -> Axes:
+    """From the agents' landmarks (`found`), and the mean labyrinth's (`usual`)."""
+    vestibular, absent = segmentation.points(Structure.VESTIBULE), _absent(segmentation, found, usual, least)
 
     def plane(canal: str, normal: np.ndarray, on_arc: np.ndarray) -> np.ndarray | None:
         if canal in absent:
@@ -71,7 +57,7 @@ def find_axes(outline: Segmentation, found: Points, usual: Points) -> Axes:
     x, y, z = (vestibular - usual["vestibule"]).T
     # The duct climbs as it turns, so the basal turn's plane leans a little from the modiolus.
     climb, basal = _basal_normal(usual), _basal_normal(found)
-    has_spiral = outline.volume(Structure.COCHLEA) > LEAST_SPIRAL and np.linalg.norm(basal) > 1
+    has_spiral = segmentation.volume(Structure.COCHLEA) > least.spiral and np.linalg.norm(basal) > 1
     change = (unit(basal) - unit(climb)) * np.sign(climb @ MODIOLAR_AXIS) if has_spiral else None
     return Axes(
         absent,
@@ -79,6 +65,17 @@ def find_axes(outline: Segmentation, found: Points, usual: Points) -> Axes:
         plane("superior_canal", SUPERIOR_NORMAL, z > 3.2),
         None if change is None else _refined(MODIOLAR_AXIS, unit(MODIOLAR_AXIS + change)),
     )
+
+
+def _absent(segmentation: Segmentation, found: Points, usual: Points, least: LeastSizes) -> list[str]:
+    """The parts that the segmentation lacks, whether or not the scan could show them."""
+    absent = [each.id for each in Structure if segmentation.volume(each) < least.structures.get(each.id, 0)]
+    vestibular = segmentation.points(Structure.VESTIBULE)
+    for name in CANALS:
+        if (distances(vestibular, usual[name]) < least.canal_reach).sum() * segmentation.voxel_volume < least.canal:
+            absent.append(name)
+    bone = segmentation.filled((Structure.NONE,), found["modiolus"] + UNIT_BALL).mean()
+    return absent + ["modiolus"] * ("cochlea" not in absent and bool(bone < least.modiolus))
 
 
 def _basal_normal(points: Points) -> np.ndarray:

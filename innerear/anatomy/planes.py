@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.geometry import transform, unit
+from ..core.geometry import flattened, transform, unit
 from ..records.anatomy import Plane
 from .axes import Axes, Points
 
@@ -21,7 +21,7 @@ def standard_planes(axes: Axes, found: Points, frame: np.ndarray) -> dict[str, P
 
     def plane(centre: np.ndarray, normal: np.ndarray, up: np.ndarray, **needs: np.ndarray | None) -> Plane:
         normal, up = unit(frame[:3, :3] @ normal), frame[:3, :3] @ up
-        up = unit(up - normal * (up @ normal))
+        up = unit(flattened(up, normal))
         right = np.cross(up, normal)
         right *= np.copysign(1, right[0])  # as radiologists look: the patient's left is on the right
         missing = " and ".join(name.replace("_", " ") for name, direction in needs.items() if direction is None)
@@ -48,7 +48,7 @@ def standard_planes(axes: Axes, found: Points, frame: np.ndarray) -> dict[str, P
             (found["superior_canal"] + found["common_crus"]) / 2, superior, up, superior_canal=axes.superior_normal
         ),
         "cochlear_view": plane(basal_turn, axis, up, basal_turn=axes.modiolar),
-        "mid_modiolar": plane(found["modiolus"], up - axis * (up @ axis), front, basal_turn=axes.modiolar),
+        "mid_modiolar": plane(found["modiolus"], flattened(up, axis), front, basal_turn=axes.modiolar),
     }
 
 
@@ -57,5 +57,5 @@ def through_calipers(plane: Plane, ends: np.ndarray) -> Plane:
     normal, up, line = np.cross(plane["right"], plane["up"]), np.array(plane["up"]), ends[1] - ends[0]
     if line.any():
         normal = unit(normal - unit(line) * (normal @ unit(line)) + 1e-6 * np.cross(line, up))
-    up = unit(up - normal * (up @ normal))
+    up = unit(flattened(up, normal))
     return {**plane, "centre": ends.mean(axis=0).tolist(), "right": np.cross(up, normal).tolist(), "up": up.tolist()}

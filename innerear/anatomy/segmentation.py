@@ -1,43 +1,71 @@
 """A segmented inner ear, and the calipers that read it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
-from ..catalogue.structures import Structure
+from ..catalogue.structures import Structure, Structures
 from ..core.geometry import transform, unit
 from ..scan.volume import Volume
 
-SMALLEST_PARTS = {Structure.COCHLEA: 2.0, Structure.VESTIBULE: 0.5}  # mm³; smaller specks are noise
 CALIPER_STEP = 0.05  # mm
 
-Structures = tuple[Structure, ...]
-LABYRINTH: Structures = (Structure.COCHLEA, Structure.VESTIBULE)
+
+@dataclass(frozen=True)
+class LeastSizes:
+    """Below these, what a segmenter outlines counts as noise or as absent. Volumes are mm³."""
+
+    specks: dict[str, float]  # by structure: smaller separate pieces are removed
+    structures: dict[str, float]  # by structure: with less in all, it is absent
+    canal: float  # of a semicircular canal, within `canal_reach` mm of its mean position
+    canal_reach: float
+    spiral: float  # a smaller cochlea has no basal turn to go by
+    modiolus: float  # the fraction of bone within 1 mm of the modiolus's centre
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    shares: np.ndarray  # (structures, z, y, x): how much of each voxel each structure fills
+    probabilities: dict[Structure, np.ndarray]  # on the labels' grid, for each structure that the segmenter knows
     labels: Volume  # the likeliest structure, without specks
 
     @classmethod
-    def of(cls, shares: np.ndarray, affine: np.ndarray) -> "Segmentation":
-        labels = shares.argmax(axis=0).astype(np.uint8)
+    def of(cls, outputs: Mapping[str, np.ndarray], affine: np.ndarray, least: LeastSizes) -> "Segmentation":
+        """From a segmenter's probabilities by name. An output that is not in the table of structures is background."""
+        known = {structure.id: structure for structure in Structure}
+        values = np.array([known.get(name, Structure.NONE) for name in outputs], dtype=np.uint8)
+        labels = values[np.argmax(list(outputs.values()), axis=0)]
         voxel = abs(np.linalg.det(affine))
-        for structure, smallest in SMALLEST_PARTS.items():
-            parts, _ = ndimage.label(labels == structure)
-            specks = np.bincount(parts.ravel()) * voxel < smallest
-            labels[specks[parts] & (parts > 0)] = Structure.NONE
-        return cls(shares, Volume(labels, affine))
+        for name in least.specks.keys() & known:
+            pieces, _ = ndimage.label(labels == known[name])
+            specks = np.bincount(pieces.ravel()) * voxel < least.specks[name]
+            labels[specks[pieces] & (pieces > 0)] = Structure.NONE
+        return cls({known[name]: each for name, each in outputs.items() if name in known}, Volume(labels, affine))
 
     @classmethod
     def of_labels(cls, labels: Volume) -> "Segmentation":
-        return cls(np.array([labels.voxels == structure for structure in Structure]).view(np.uint8), labels)
+        return cls({structure: (labels.voxels == structure).view(np.uint8) for structure in Structure}, labels)
+
+    def images(self) -> dict[str, sitk.Image]:
+        """The label maps of a result, by name, with the fields from which 3D Slicer makes segments."""
+        images = {}
+        for name in dict.fromkeys(structure.image for structure in self.probabilities if structure.image):
+            structures, labels = [each for each in self.probabilities if each.image == name], self.labels.voxels
+            image = replace(self.labels, voxels=labels * np.isin(labels, structures)).right_handed().to_image()
+            extent = " ".join(f"0 {size - 1}" for size in image.GetSize())
+            for index, each in enumerate(structures):
+                colour = " ".join(map(str, each.colour))
+                fields = {"ID": each.id, "Name": each.title, "Color": colour, "LabelValue": int(each)}
+                for key, value in (fields | {"Layer": 0, "Extent": extent}).items():
+                    image.SetMetaData(f"Segment{index}_{key}", str(value))
+            images[name] = image
+        return images
 
     def seen_from(self, frame: np.ndarray) -> "Segmentation":
-        """The same outline in the frame's coordinates."""
-        return Segmentation(self.shares, Volume(self.labels.voxels, np.linalg.inv(frame) @ self.labels.affine))
+        """The same segmentation in the frame's coordinates."""
+        return Segmentation(self.probabilities, Volume(self.labels.voxels, np.linalg.inv(frame) @ self.labels.affine))
 
     def points(self, structure: Structure) -> np.ndarray:
         """The centres of its voxels."""
@@ -50,14 +78,14 @@ class Segmentation:
     def volume(self, structure: Structure) -> float:
         return float((self.labels.voxels == structure).sum()) * self.voxel_volume
 
-    def share(self, structures: Structures, points: np.ndarray) -> np.ndarray:
-        """How much the structures fill at each point (..., 3)."""
-        return np.sum([self.labels.sample(points, self.shares[structure]) for structure in structures], axis=0)
+    def filled(self, structures: Structures, points: np.ndarray) -> np.ndarray:
+        """The structures' summed probability at each point (..., 3)."""
+        return np.sum([self.labels.sample(points, self.probabilities[structure]) for structure in structures], axis=0)
 
     def slab(self, structures: Structures, points: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        """Like `share`, but the most within the vector `depth` on either side of each point."""
+        """Like `filled`, but the most within the vector `depth` on either side of each point."""
         steps = np.linspace(-1, 1, 2 * round(np.linalg.norm(depth) / 0.25) + 1)
-        return self.share(structures, points[..., None, :] + steps[:, None] * depth).max(axis=-1)
+        return self.filled(structures, points[..., None, :] + steps[:, None] * depth).max(axis=-1)
 
     def span(
         self, structures: Structures, through: np.ndarray, direction: np.ndarray, reach: float, depth: np.ndarray
@@ -68,11 +96,11 @@ class Segmentation:
         return inside[[0, -1]] if len(inside) > 1 else None
 
     def width(self, structures: Structures, through: np.ndarray, direction: np.ndarray, reach: float) -> np.ndarray:
-        """The two walls around a point. Shares are summed, so that a space thinner than a voxel gets its due."""
+        """The two walls around a point. Probabilities are summed, so a space thinner than a voxel has a width."""
         line = _line(through, direction, reach)
-        shares = self.share(structures, line)
-        runs, _ = ndimage.label(shares > 0.1)
-        own = shares * (runs == runs[len(runs) // 2]) * (runs > 0)
+        profile = self.filled(structures, line)
+        runs, _ = ndimage.label(profile > 0.1)
+        own = profile * (runs == runs[len(runs) // 2]) * (runs > 0)
         middle = own @ line / own.sum() if own.any() else through
         return middle + np.outer((-0.5, 0.5), unit(direction)) * own.sum() * CALIPER_STEP
 

@@ -1,79 +1,94 @@
-"""Segments one ear and reads everything from the outline."""
+"""Reads every measurement and standard plane from one ear's segmentation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from ..catalogue.landmarks import EAR
-from ..catalogue.measurements import ABSENCES, QUANTITIES, within
+from ..catalogue.measurements import QUANTITIES, within
+from ..catalogue.structures import ABSENCES
 from ..core.geometry import distances, transform
-from ..networks.devices import to_array
-from ..networks.sampler import Pyramid, sample_blocks
-from ..networks.segmenter import BOX_GRID, CENTRE, SHAPE, SPACING, Segmenter
 from ..records.anatomy import Measurement, Plane
-from .axes import CANALS, find_axes
-from .calipers import Reading, Unmeasurable, read_calipers
+from .aligned_ear import AlignedEar, UnmeasurableError
+from .axes import CANALS, Points, find_axes
+from .calipers import CALIPERS, Reading
 from .planes import standard_planes
-from .segmentation import Segmentation
+from .segmentation import LeastSizes, Segmentation
 
 COCHLEAR = ("basal_turn_inferior", "basal_turn_superior", "modiolus")
 
 
-@torch.inference_mode()
-def segment(segmenter: Segmenter, pyramid: Pyramid, frame: np.ndarray) -> Segmentation:
-    box = sample_blocks([pyramid[SPACING]], [frame @ CENTRE], SPACING, SHAPE)
-    return Segmentation.of(to_array(segmenter(box)[0].softmax(dim=0)), frame @ BOX_GRID)
-
-
 @dataclass(frozen=True)
 class Survey:
-    missing: list[str]  # structures that the outline lacks, whether or not the scan could show them
-    readings: dict[str, Reading]  # with end points in LPS
+    missing: list[str]  # parts that the segmentation lacks, whether or not the scan could show them
+    readings: dict[str, Reading | str]  # with end points in LPS; or the reason why there is none
     planes: dict[str, Plane]
 
     @classmethod
     def of(
-        cls, outline: Segmentation, fitted: np.ndarray, landmarks: np.ndarray, mean_positions: np.ndarray
+        cls, segmentation: Segmentation, fitted: np.ndarray, landmarks: Points, usual: Points, least: LeastSizes
     ) -> "Survey":
-        """`fitted` lays the mean labyrinth, whose landmarks are `mean_positions`, on this one."""
-        outline = outline.seen_from(fitted)
-        found = dict(zip(EAR, transform(np.linalg.inv(fitted), landmarks), strict=True))
-        usual = dict(zip(EAR, mean_positions, strict=True))
-        axes = find_axes(outline, found, usual)
+        """Measures one ear.
+
+        Args:
+            segmentation: The ear's, in LPS.
+            fitted: The frame that lays the mean labyrinth on this one.
+            landmarks: The ear's, in LPS.
+            usual: The mean labyrinth's landmarks, in its own frame.
+            least: The sizes below which a part is absent.
+        """
+        segmentation = segmentation.seen_from(fitted)
+        found = {name: transform(np.linalg.inv(fitted), point) for name, point in landmarks.items()}
+        axes = find_axes(segmentation, found, usual, least)
         # The agent of a missing structure ends anywhere, and no plane should follow it.
         lost = {*axes.absent} & {"vestibule", *CANALS} | {*(COCHLEAR if axes.modiolar is None else ())}
         found |= {name: usual[name] for name in lost}
-        readings = {
-            name: transform(fitted, reading) if isinstance(reading, np.ndarray) else reading
-            for name, reading in read_calipers(outline, axes, found).items()
-        }
-        return cls(axes.absent, readings, standard_planes(axes, found, fitted))
+        ear = AlignedEar(segmentation, axes, found)
+        missing = [name for name in axes.absent if ABSENCES[name].structure in segmentation.probabilities]
+        readings = {name: _read(name, ear, fitted) for name in QUANTITIES}
+        return cls(missing, readings, standard_planes(axes, found, fitted))
 
     def value(self, name: str) -> float | None:
         reading = self.readings[name]
-        if isinstance(reading, Unmeasurable):
+        if isinstance(reading, str):
             return None
         return float(distances(*reading) if isinstance(reading, np.ndarray) else reading)
 
     def absent(self, resolution: float) -> list[str]:
-        return [
-            name for name, (_, coarsest) in ABSENCES.items() if name in self.missing and within(resolution, coarsest)
-        ]
+        """The missing parts that a scan of this resolution would have shown."""
+        return [name for name, each in ABSENCES.items() if name in self.missing and within(resolution, each.coarsest)]
 
     def measurements(self, resolution: float, errors: Mapping[str, float]) -> dict[str, Measurement]:
-        measurements = {}
-        for name, quantity in QUANTITIES.items():
-            reading, value = self.readings[name], self.value(name)
-            if value is not None and not within(resolution, quantity.coarsest):
-                reading, value = Unmeasurable(f"It needs a scan of {quantity.coarsest:g} mm or finer."), None
-            measurements[name] = Measurement(
-                value=None if value is None else round(value, 2),
-                unit=quantity.unit,
-                reason=reading.reason if isinstance(reading, Unmeasurable) else None,
-                error=None if value is None else errors[name],
-                normal=[quantity.low, quantity.high],
-                ends=reading.round(3).tolist() if isinstance(reading, np.ndarray) else None,
-            )
-        return measurements
+        """`errors` are the expected ones at this resolution. No value is given without one."""
+        return {name: self._measurement(name, resolution, errors.get(name)) for name in QUANTITIES}
+
+    def _measurement(self, name: str, resolution: float, error: float | None) -> Measurement:
+        reading, value, coarsest = self.readings[name], self.value(name), QUANTITIES[name].coarsest
+        if value is None:
+            return unmeasured(name, str(reading))
+        if not within(resolution, coarsest):
+            return unmeasured(name, f"It needs a scan of {coarsest:g} mm or finer.")
+        if error is None:
+            return unmeasured(name, "Its accuracy has not been measured for these models.")
+        ends = reading.round(3).tolist() if isinstance(reading, np.ndarray) else None
+        return {**unmeasured(name, None), "value": round(value, 2), "error": error, "ends": ends}
+
+
+def unmeasured(name: str, reason: str | None) -> Measurement:
+    """The measurement with no value."""
+    quantity = QUANTITIES[name]
+    return Measurement(
+        value=None, unit=quantity.unit, reason=reason, error=None, normal=[quantity.low, quantity.high], ends=None
+    )
+
+
+def _read(name: str, ear: AlignedEar, to_patient: np.ndarray) -> Reading | str:
+    quantity = QUANTITIES[name]
+    needs = [each.id for each in quantity.structures if each not in ear.segmentation.probabilities]
+    if needs := needs + [each for each in quantity.landmarks if each not in ear.found]:
+        return f"These models do not find the {needs[0].replace('_', ' ')}."
+    try:
+        reading = CALIPERS[name](ear)
+    except UnmeasurableError as reason:
+        return str(reason)
+    return transform(to_patient, reading) if isinstance(reading, np.ndarray) else reading

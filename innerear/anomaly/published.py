@@ -4,7 +4,6 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 LAST_STATES = 10
-ERROR_PATCH = 8  # voxels
 
 
 def shape_disagreement(coefficients: np.ndarray) -> float:
@@ -31,7 +30,7 @@ def combined(disagreement: float, hesitation: float, weight: float) -> float:
     return float(np.hypot(disagreement, weight * hesitation))
 
 
-def worst_patch_error(error: np.ndarray) -> float:
-    """A: the largest mean of the squared error over the patches that tile the cube."""
-    patches = error.reshape((len(error) // ERROR_PATCH, ERROR_PATCH) * 3)
+def worst_patch_error(error: np.ndarray, patch: int) -> float:
+    """A: the largest mean of the squared error over the patches, `patch` voxels wide, that tile the cube."""
+    patches = error.reshape((len(error) // patch, patch) * 3)
     return float(patches.mean(axis=(1, 3, 5)).max())

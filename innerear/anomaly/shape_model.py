@@ -11,11 +11,12 @@ VARIANCE_KEPT = 0.9
 
 @dataclass(frozen=True)
 class ShapeModel:
+    landmarks: tuple[str, ...]
     mean: np.ndarray  # (landmarks, 3), centred and of size 1
     modes: np.ndarray  # (modes, landmarks * 3), orthonormal rows
 
     @classmethod
-    def learn(cls, shapes: np.ndarray) -> "ShapeModel":
+    def learn(cls, landmarks: tuple[str, ...], shapes: np.ndarray) -> "ShapeModel":
         """Generalised Procrustes analysis, then principal components."""
         mean = _normalised(shapes[0])
         for _ in range(10):
@@ -23,7 +24,7 @@ class ShapeModel:
         aligned = procrustes(shapes, mean).reshape(len(shapes), -1)
         _, deviations, modes = np.linalg.svd(aligned - aligned.mean(axis=0), full_matrices=False)
         explained = np.cumsum(deviations**2)
-        return cls(mean, modes[: np.searchsorted(explained, VARIANCE_KEPT * explained[-1]) + 1])
+        return cls(landmarks, mean, modes[: np.searchsorted(explained, VARIANCE_KEPT * explained[-1]) + 1])
 
     def coefficients(self, shapes: np.ndarray) -> np.ndarray:
         """b = Φᵀ(x - mean) for each shape."""

@@ -199,6 +199,3 @@ def _listed(path: Path, out: Path) -> Iterator[CohortScan]:
                 side=cast(Side, side) if side in SIDES else None,
                 landmarks=(path.parent / landmarks).absolute() if landmarks else None,
             )
-
-
-Scan = CohortScan

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..analysis import PathLike, check_options
-from ..bundle.bundle import SHIPPED_BUNDLE, load_bundle
+from ..bundle.files import SHIPPED_BUNDLE, load_bundle
 from ..core.errors import InputError, explain_out_of_memory
 from ..core.progress import Progress, ProgressBar, no_progress
 from ..core.workers import run_locally, run_on_cluster

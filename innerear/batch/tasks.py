@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..analysis import Analysis, run_analysis
-from ..bundle.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
+from ..bundle.bundle import Bundle
+from ..bundle.files import SHIPPED_BUNDLE, load_bundle
 from ..catalogue.landmarks import HEAD
 from ..core.errors import InputError, explain_out_of_memory
 from ..core.progress import no_progress
@@ -65,7 +66,7 @@ def _analyse(task: CaseTask) -> Analysis:
     given = read_points(scan.landmarks, HEAD, settings.name_map) if scan.landmarks else None
     options = Options(settings.seed, task.score, settings.all_crops, given, scan.name)
     bundle, series = _bundle(settings), open_scan(scan.source, scan.series)
-    return run_analysis(series, scan.side, bundle, bundle.head.device, options, task.saved, no_progress)
+    return run_analysis(series, scan.side, bundle, bundle.device, options, task.saved, no_progress)
 
 
 @lru_cache(maxsize=1)

@@ -1,18 +1,26 @@
-"""What is measured, what is normal, and how fine a scan each measurement needs."""
+"""What is measured, what is normal, and what each measurement needs. `anatomy/calipers.py` has the code."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+
+from .structures import Structure, Structures
 
 
 @dataclass(frozen=True)
 class Quantity:
     title: str
-    unit: str
-    coarsest: float  # mm of resolution
+    definition: str
+    _: KW_ONLY
+    unit: str = "mm"
+    coarsest: float = 1.5  # mm; the resolution of the coarsest scan on which it is measured
+    structures: Structures = ()  # what the segmenter must outline
+    landmarks: tuple[str, ...] = ()  # what the ear agents must find, beyond the labyrinth set
     low: float | None = None  # the published limits of normal
     high: float | None = None
     source: str | None = None
     high_decides: bool = True  # whether a value above `high` makes the ear atypical
+    symmetric: bool = True  # whether a difference between the sides is worth a mention
     plane: str | None = None  # the standard plane that shows its calipers best
+    tag: str = ""  # the letter beside its calipers in the report
 
     @property
     def normal(self) -> str | None:
@@ -22,40 +30,81 @@ class Quantity:
 
 
 D_ARCO = "D'Arco 2017"
-QUANTITIES = {
-    "cochlear_a": Quantity("Cochlear A", "mm", 1.5, 7.9, 10.8, "Escudé 2006", plane="cochlear_view"),
-    "cochlear_b": Quantity("Cochlear B", "mm", 1.5, low=5.4, source=D_ARCO, plane="cochlear_view"),
-    "cochlear_height": Quantity("Cochlear height", "mm", 1.5, low=4.3, source=D_ARCO, plane="coronal"),
-    "cochlear_turns": Quantity("Cochlear turns", "turns", 0.6, low=2, source="Sennaroglu and Bajin 2017"),
-    "cochlear_volume": Quantity("Cochlear volume", "mm³", 1.5),
-    "duct_length": Quantity("Duct length, from A", "mm", 1.5),
-    "vestibular_volume": Quantity("Vestibule and canals", "mm³", 1.5),
-    "bone_island": Quantity("Lateral canal's bone island", "mm", 1.0, low=3, source=D_ARCO, plane="axial"),
-    "nerve_canal_width": Quantity(
-        "Cochlear nerve canal", "mm", 0.6, 1.4, 2.5, D_ARCO, high_decides=False, plane="mid_modiolar"
-    ),
-    "auditory_canal_width": Quantity("Internal auditory canal", "mm", 1.5, low=2, source="Tahir 2017", plane="axial"),
-    "aqueduct_midpoint": Quantity("Vestibular aqueduct, midpoint", "mm", 1.0, high=0.9, source=D_ARCO, plane="axial"),
-    "aqueduct_operculum": Quantity("Vestibular aqueduct, operculum", "mm", 1.0, high=1.9, source=D_ARCO, plane="axial"),
-    "bulb_to_round_window": Quantity("Jugular bulb to round window", "mm", 1.0),
-    "carotid_to_cochlea": Quantity("Carotid to cochlea", "mm", 1.0),
-    "sinus_to_external_canal": Quantity("Sigmoid sinus to ear canal", "mm", 1.5),
-}
+COCHLEA, VESTIBULE = (Structure.COCHLEA,), (Structure.VESTIBULE,)
+ROUND_WINDOW = ("round_window_anterior", "round_window_posterior")
 
-# Each structure that can be missing: the finding, and the coarsest scan that is sure to show it.
-ABSENCES = {
-    "cochlea": ("No cochlea found", 1.5),
-    "modiolus": ("No modiolus found, or only a trace", 0.6),
-    "vestibule": ("No vestibule found", 1.5),
-    "lateral_canal": ("No lateral semicircular canal found in its usual place", 1.0),
-    "superior_canal": ("No superior semicircular canal found in its usual place", 1.0),
-    "posterior_canal": ("No posterior semicircular canal found in its usual place", 1.0),
-    "auditory_canal": ("No internal auditory canal found", 1.5),
+# fmt: off
+QUANTITIES = {
+    "cochlear_a": Quantity(
+        "Cochlear A", "From the round window through the modiolus to the far wall, in the cochlear view",
+        structures=COCHLEA, landmarks=ROUND_WINDOW, low=7.9, high=10.8, source="Escudé 2006",
+        plane="cochlear_view", tag="A",
+    ),
+    "cochlear_b": Quantity(
+        "Cochlear B", "Across A",
+        structures=COCHLEA, landmarks=ROUND_WINDOW, low=5.4, source=D_ARCO, plane="cochlear_view", tag="B",
+    ),
+    "cochlear_height": Quantity(
+        "Cochlear height", "The longest upright line in the coronal plane",
+        structures=COCHLEA, low=4.3, source=D_ARCO, plane="coronal", tag="H",
+    ),
+    "cochlear_turns": Quantity(
+        "Cochlear turns", "The outer wall, followed from the round window for as long as it climbs",
+        unit="turns", coarsest=0.6, structures=COCHLEA, landmarks=ROUND_WINDOW, low=2,
+        source="Sennaroglu and Bajin 2017",
+    ),
+    "cochlear_volume": Quantity(
+        "Cochlear volume", "Of the cochlea's segment",
+        unit="mm³", structures=COCHLEA,
+    ),
+    "duct_length": Quantity(
+        "Duct length, from A", "4.16 A - 4, along the organ of Corti (Alexiades 2015); only for a spiral",
+        structures=COCHLEA, landmarks=ROUND_WINDOW,
+    ),
+    "vestibular_volume": Quantity(
+        "Vestibule and canals", "The volume of their segment",
+        unit="mm³", structures=VESTIBULE,
+    ),
+    "bone_island": Quantity(
+        "Lateral canal's bone island", "The greatest diameter of the bone inside the lateral canal",
+        coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial", tag="I",
+    ),
+    "nerve_canal_width": Quantity(
+        "Cochlear nerve canal", "Wall to wall, halfway along, in the mid-modiolar plane",
+        coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
+        landmarks=("nerve_canal_anterior", "nerve_canal_posterior"), low=1.4, high=2.5, source=D_ARCO,
+        high_decides=False, plane="mid_modiolar", tag="N",
+    ),
+    "auditory_canal_width": Quantity(
+        "Internal auditory canal", "Front to back, 5 mm from the fundus",
+        structures=(Structure.AUDITORY_CANAL,), low=2, source="Tahir 2017", plane="axial", tag="C",
+    ),
+    "aqueduct_midpoint": Quantity(
+        "Vestibular aqueduct, midpoint", "Across the slit, halfway from the vestibule to its opening",
+        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=0.9, source=D_ARCO, plane="axial", tag="M",
+    ),
+    "aqueduct_operculum": Quantity(
+        "Vestibular aqueduct, operculum", "Across the slit, at its widest near the opening",
+        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=1.9, source=D_ARCO, plane="axial", tag="O",
+    ),
+    "bulb_to_round_window": Quantity(
+        "Jugular bulb to round window", "From the bulb's landmark to the middle of the window",
+        coarsest=1.0, structures=COCHLEA, landmarks=("jugular_bulb", *ROUND_WINDOW), symmetric=False,
+    ),
+    "carotid_to_cochlea": Quantity(
+        "Carotid to cochlea", "From the artery's landmark to the cochlea's nearest wall",
+        coarsest=1.0, structures=COCHLEA, landmarks=("carotid_artery",), symmetric=False,
+    ),
+    "sinus_to_external_canal": Quantity(
+        "Sigmoid sinus to ear canal", "Between their two landmarks",
+        landmarks=("sigmoid_sinus", "external_canal"), symmetric=False,
+    ),
 }
+# fmt: on
 
 
 def within(resolution: float, coarsest: float) -> bool:
-    """The common 0.625 mm slice counts as 0.6."""
+    """Whether a scan is fine enough. The common 0.625 mm slice counts as 0.6."""
     return resolution <= coarsest + 0.03
 
 

@@ -28,15 +28,16 @@ def encode(value: Any) -> Any:
 
 
 @overload
-def decode(kind: type[Record], stored: Any) -> Record: ...
+def decode(kind: type[Record], stored: Any, **not_stored: Any) -> Record: ...
 @overload
-def decode(kind: Any, stored: Any) -> Any: ...
-def decode(kind: Any, stored: Any) -> Any:
+def decode(kind: Any, stored: Any, **not_stored: Any) -> Any: ...
+def decode(kind: Any, stored: Any, **not_stored: Any) -> Any:
     """The inverse of `encode`. Raises `ValueError`, with the key, for a value that does not fit.
 
     Args:
         kind: A dataclass, or any annotation that one could have, such as `dict[str, Point | None]`.
         stored: What `json.loads` gave.
+        not_stored: The values of a dataclass's NOT_STORED fields.
     """
     origin, parameters = get_origin(kind) or kind, get_args(kind)
     if kind is Any:
@@ -48,7 +49,7 @@ def decode(kind: Any, stored: Any) -> Any:
             raise ValueError(f"{stored!r} is not one of {', '.join(map(str, parameters))}")
         return stored
     if is_dataclass(kind) or is_typeddict(kind):
-        return _record(kind, _expect(stored, dict))
+        return _record(kind, _expect(stored, dict), not_stored)
     if origin in (dict, Mapping):
         return {decode(parameters[0], k): _under(k, parameters[1], v) for k, v in _expect(stored, dict).items()}
     if origin in (list, Sequence):
@@ -60,10 +61,10 @@ def decode(kind: Any, stored: Any) -> Any:
     return _expect(stored, float, int) if kind is float else _expect(stored, kind)
 
 
-def _record(kind: Any, stored: dict[str, Any]) -> Any:
+def _record(kind: Any, stored: dict[str, Any], not_stored: dict[str, Any]) -> Any:
     values = {name: _under(name, each, stored[name]) for name, each in _schema(kind).items() if name in stored}
     try:
-        return kind(**values)
+        return kind(**values, **not_stored)
     except TypeError as error:  # a field without a default is missing
         raise ValueError(str(error).rpartition("() ")[2]) from error
 

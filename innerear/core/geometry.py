@@ -66,3 +66,8 @@ def robust_fit(source: np.ndarray, target: np.ndarray, *, keep: int, scale: bool
 def centred_grid(spacing: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
     """The affine of a grid whose middle is the origin."""
     return affine_of(np.diag(spacing), -spacing * (counts - 1) / 2)
+
+
+def flattened(vectors: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """Without their part along the unit vector `normal`."""
+    return vectors - (vectors @ normal)[..., None] * normal

@@ -9,9 +9,9 @@ from PIL import Image
 from scipy import ndimage
 
 from ..catalogue.landmarks import Side
-from ..catalogue.measurements import QUANTITIES
 from ..catalogue.structures import Structure
 from ..core.geometry import affine_of, centred_grid, transform, unit
+from ..findings.verdict import quantity_of
 from ..records.anatomy import Plane
 from ..records.result import Ear
 from ..scan.volume import Volume
@@ -20,28 +20,19 @@ WIDTH = 22.0  # mm, of every picture
 PIXELS = 176
 BONE_WINDOW = (-1300, 2700)  # HU
 HEAT_RANGE = (9.0, 25.0)  # in multiples of the normal error: from clear to fully tinted
-HEAT, COCHLEA, VESTIBULE = np.array([(255, 70, 30), (120, 175, 235), (225, 215, 190)])
+HEAT = np.array([255, 70, 30])
+COCHLEA, VESTIBULE = 255 * np.array([Structure.COCHLEA.colour, Structure.VESTIBULE.colour])
 # The directions in which the 3D views look at a right ear, and their tops.
 VIEWS = {"From the front and side": ((0.75, 0.66, 0), (0, 0, 1)), "From below": ((0, 0, 1), (0, -1, 0))}
-CALIPER_TAGS = {
-    "cochlear_a": "A",
-    "cochlear_b": "B",
-    "cochlear_height": "H",
-    "bone_island": "I",
-    "nerve_canal_width": "N",
-    "auditory_canal_width": "C",
-    "aqueduct_midpoint": "M",
-    "aqueduct_operculum": "O",
-}
+NO_HEAT = Volume(np.zeros((2, 2, 2)), np.eye(4))
 NEAR_PLANE = 0.8  # mm; calipers farther from the plane are dashed
 
 
 class Pictures:
     def __init__(self, ear: Ear, side: Side) -> None:
         self.ear, self.side = ear, side
-        self.scan, self.heat, self.labels = (
-            Volume.from_image(ear.images[n]) for n in ("roi", "heatmap", "labyrinth.seg")
-        )
+        self.scan, self.labels = (Volume.from_image(ear.images[name]) for name in ("roi", "labyrinth.seg"))
+        self.heat = Volume.from_image(ear.images["heatmap"]) if "heatmap" in ear.images else NO_HEAT
 
     def plane(self, name: str) -> str:
         frame = _frame(self.ear.planes[name])
@@ -77,12 +68,13 @@ class Pictures:
 
     def _calipers(self, plane: str, frame: np.ndarray) -> str:
         drawn = []
-        for name, tag in CALIPER_TAGS.items():
-            if QUANTITIES[name].plane == plane and (ends := self.ear.measurements[name]["ends"]):
+        for name, measurement in self.ear.measurements.items():
+            quantity = quantity_of(name, measurement)
+            if quantity.plane == plane and (ends := measurement["ends"]):
                 (x1, y1, z1), (x2, y2, z2) = transform(np.linalg.inv(frame), ends).round(2)
                 dashes = ' stroke-dasharray=".3"' if abs(z1 + z2) / 2 > NEAR_PLANE else ""
                 x, y = ((x2, y2) + 1.1 * unit((x2 - x1 + 1e-6, y2 - y1)) + (-0.5, 0.5)).round(2)
-                drawn.append(f'<path d="M{x1} {y1}L{x2} {y2}"{dashes}/><text x="{x}" y="{y}">{tag}</text>')
+                drawn.append(f'<path d="M{x1} {y1}L{x2} {y2}"{dashes}/><text x="{x}" y="{y}">{quantity.tag}</text>')
         return "".join(drawn)
 
     def _svg(self, colours: np.ndarray, overlay: str) -> str:

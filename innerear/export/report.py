@@ -8,10 +8,9 @@ import numpy as np
 
 from ..anatomy.planes import TITLES
 from ..catalogue.landmarks import SIDES, Side
-from ..catalogue.measurements import QUANTITIES
-from ..findings.verdict import asymmetries
+from ..findings.verdict import asymmetries, quantity_of
 from ..records.result import Ear, Result
-from .pictures import CALIPER_TAGS, VIEWS, Pictures
+from .pictures import VIEWS, Pictures
 from .summary import DISCLAIMER, describe_evidence, describe_gaps, describe_measurement
 
 NOT_ANALYSED = Ear("not_assessable", "This ear was not asked for.")
@@ -94,7 +93,8 @@ def _pictures(side: Side, ear: Ear) -> str:
         return "<div></div>"
     pictures = Pictures(ear, side)
     figures = {
-        title + "*" * bool(ear.planes[name]["substitute"]): pictures.plane(name) for name, title in TITLES.items()
+        TITLES.get(name, name) + "*" * bool(plane["substitute"]): pictures.plane(name)
+        for name, plane in ear.planes.items()
     }
     figures |= {view: pictures.surface(view) for view in VIEWS}
     substitutes = dict.fromkeys(f"* {plane['substitute']}" for plane in ear.planes.values() if plane["substitute"])
@@ -110,12 +110,13 @@ def _measurements(result: Result, ears: dict[Side, Ear]) -> str:
             "td", describe_measurement(measurement), "".join(flags) if measurement and measurement["error"] else "note"
         )
 
+    quantities = {name: quantity_of(name, each) for ear in ears.values() for name, each in ear.measurements.items()}
     rows = [
-        _tag("td", CALIPER_TAGS.get(name, ""), "note")
+        _tag("td", quantity.tag, "note")
         + _tag("td", quantity.title)
         + "".join(cell(ear, name) for ear in ears.values())
         + _tag("td", f"{quantity.normal} ({quantity.source})" if quantity.normal else "", "note")
-        for name, quantity in QUANTITIES.items()
+        for name, quantity in quantities.items()
     ]
     differences = asymmetries(result).values()
     compared = all(ear.measurements for ear in ears.values())

@@ -33,6 +33,8 @@ def _source(ear: Ear) -> str:
 def _describe(ear: Ear) -> str:
     if ear.status == "not_assessable":
         return f"not assessable. {ear.reason}"
+    if ear.status == "measured":
+        return f"measured, but not scored. {ear.reason}"
     if ear.status == "located":
         return "located"
     lines = [f"{ear.verdict} (score {ear.score:.2f}; normal up to {ear.threshold:.2f})"]

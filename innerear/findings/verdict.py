@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from ..catalogue.landmarks import SIDES
-from ..catalogue.measurements import ABSENCES, QUANTITIES, duct_length
+from ..catalogue.landmarks import SIDES, title
+from ..catalogue.measurements import QUANTITIES, Quantity, duct_length
+from ..catalogue.structures import ABSENCES
 from ..core.errors import InputError
 from ..records.anatomy import Finding, Measurement
 from ..records.result import Ear, Result
@@ -18,7 +19,7 @@ LEAST_ASYMMETRY = 0.1  # of the larger side
 def with_verdict(ear: Ear) -> Ear:
     """A scored ear, with the findings and the verdict that its evidence gives."""
     assert ear.score is not None and ear.threshold is not None
-    findings = [Finding(text=ABSENCES[name][0], about=name, decisive=True) for name in ear.absent]
+    findings = [Finding(text=_absence(name), about=name, decisive=True) for name in ear.absent]
     findings += [finding for name, each in ear.measurements.items() for finding in _past_limits(name, each)]
     findings.sort(key=lambda finding: not finding["decisive"])
     decided_by: list[Literal["score", "findings"]] = []
@@ -42,7 +43,8 @@ def with_calipers(ear: Ear, name: str, ends: Sequence[Sequence[float]]) -> Ear:
     changes = {name: changed(name, length, [list(map(float, end)) for end in ends])}
     if name == "cochlear_a" and ear.measurements["duct_length"]["value"] is not None:
         changes["duct_length"] = changed("duct_length", duct_length(length), None)
-    return with_verdict(replace(ear, measurements=ear.measurements | changes))
+    moved = replace(ear, measurements=ear.measurements | changes)
+    return with_verdict(moved) if ear.verdict else moved
 
 
 def asymmetries(result: Result) -> dict[str, str]:
@@ -50,8 +52,8 @@ def asymmetries(result: Result) -> dict[str, str]:
     right, left = (result.ears[side].measurements if side in result.ears else {} for side in SIDES)
     found = {}
     for name, quantity in QUANTITIES.items():
-        if "_to_" in name or name not in right or name not in left:
-            continue  # the vessels are seldom symmetric
+        if not quantity.symmetric or name not in right or name not in left:
+            continue
         one, other = right[name], left[name]
         if one["value"] is None or other["value"] is None:
             continue
@@ -63,8 +65,20 @@ def asymmetries(result: Result) -> dict[str, str]:
     return found
 
 
+def quantity_of(name: str, measurement: Measurement) -> Quantity:
+    """Its row in the table. A result of another version may hold a measurement that has none."""
+    low, high = measurement["normal"]
+    if name in QUANTITIES:
+        return QUANTITIES[name]
+    return Quantity(title(name), "", unit=measurement["unit"], low=low, high=high)
+
+
+def _absence(name: str) -> str:
+    return ABSENCES[name].finding if name in ABSENCES else f"No {title(name).lower()} found"
+
+
 def _past_limits(name: str, measurement: Measurement) -> Iterator[Finding]:
-    quantity, value = QUANTITIES[name], measurement["value"]
+    quantity, value = quantity_of(name, measurement), measurement["value"]
     if value is None:
         return
     low, high = measurement["normal"]

@@ -1,15 +1,16 @@
 """The deep Q-network: convolutions that all agents share, then fully connected layers for each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
+from ..scan.volume import Volume
 from .layers import convolution
-from .sampler import WATER
+from .sampler import AIR_TO_BONE, WATER, Pyramid, Window, build_pyramid
 
 MOVES = np.concatenate([np.eye(3), -np.eye(3)])
 
@@ -26,7 +27,7 @@ class ConvLayer(NamedTuple):
 
 @dataclass(frozen=True)
 class QNetworkSpec:
-    """What sets one team of agents apart from another."""
+    """The architecture, and what the agents see. There is one agent for each landmark."""
 
     landmarks: tuple[str, ...]
     spacings: tuple[float, ...]  # mm per sample and per step, coarse to fine
@@ -36,12 +37,7 @@ class QNetworkSpec:
     frames: int = 1  # patches in a state: the one around the agent, and those of its last steps
     convolutions: tuple[ConvLayer, ...] = (ConvLayer(32, 4, stride=2), ConvLayer(48, 3, stride=2), ConvLayer(64, 3))
     widths: tuple[int, ...] = (256, 96, 64)  # of the shared features, then of each agent's own layers
-
-    @classmethod
-    def parse(cls, stored: dict[str, Any]) -> "QNetworkSpec":
-        """From its fields, after JSON has made lists of them."""
-        team = cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()})  # type: ignore[arg-type]
-        return replace(team, convolutions=tuple(ConvLayer(*layer) for layer in team.convolutions))
+    window: Window = AIR_TO_BONE
 
 
 class QNetwork(nn.Module):
@@ -51,27 +47,31 @@ class QNetwork(nn.Module):
     landmark is to a fraction of a step, which the noise of bootstrapping would drown in Q.
     """
 
-    def __init__(self, team: QNetworkSpec) -> None:
+    def __init__(self, spec: QNetworkSpec) -> None:
         super().__init__()
-        self.team = team
-        self.convolutions, inputs, side = nn.Sequential(), team.frames, team.patch
-        for channels, kernel, stride, padding, pooling in team.convolutions:
+        self.spec = spec
+        self.convolutions, inputs, side = nn.Sequential(), spec.frames, spec.patch
+        for channels, kernel, stride, padding, pooling in spec.convolutions:
             layers = convolution(inputs, channels, kernel=kernel, stride=stride, padding=padding)
             self.convolutions += nn.Sequential(*layers, *[nn.MaxPool3d(pooling)] * (pooling > 1))
             inputs, side = channels, ((side + 2 * padding - kernel) // stride + 1) // pooling
-        count, width = inputs * side**3, team.widths[0]
+        count, width = inputs * side**3, spec.widths[0]
         self.features = nn.Identity() if count == width else nn.Linear(count, width, bias=False)
-        self.normalise = nn.BatchNorm1d(team.widths[0])
-        self.scale_embedding = nn.Embedding(len(team.spacings), team.widths[0])
+        self.normalise = nn.BatchNorm1d(spec.widths[0])
+        self.scale_embedding = nn.Embedding(len(spec.spacings), spec.widths[0])
         nn.init.normal_(self.scale_embedding.weight, std=0.3)
         self.layers = nn.ModuleList(
-            AgentLayer(len(team.landmarks), inputs, outputs, team.communicate)
-            for inputs, outputs in pairwise((*team.widths, 2 * len(MOVES)))
+            AgentLayer(len(spec.landmarks), inputs, outputs, spec.communicate)
+            for inputs, outputs in pairwise((*spec.widths, 2 * len(MOVES)))
         )
 
     @property
     def device(self) -> torch.device:
         return self.scale_embedding.weight.device
+
+    def pyramid(self, scan: Volume, scales: slice = slice(None)) -> Pyramid:
+        """The scan as these agents see it at those scales."""
+        return build_pyramid(scan, self.spec.spacings[scales], self.device, self.spec.window)
 
     def encode(self, patches: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
         """Features (n, width) of patches (n, frames, z, y, x), given each one's index into the spacings."""
@@ -89,13 +89,13 @@ class QNetwork(nn.Module):
         return self._rate_views(features.expand(features.shape[1], -1, -1, -1))
 
     def q_values(self, rewards: torch.Tensor, next_values: torch.Tensor) -> torch.Tensor:
-        return rewards + self.team.discount * next_values
+        return rewards + self.spec.discount * next_values
 
     def _rate_views(self, views: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         for depth, layer in enumerate(self.layers):
             views = layer(torch.relu(views) if depth else views)
         rewards, values = views.float().permute(1, 2, 0, 3).chunk(2, dim=-1)
-        return rewards, values / (1 - self.team.discount)
+        return rewards, values / (1 - self.spec.discount)
 
 
 class AgentLayer(nn.Module):

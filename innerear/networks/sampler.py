@@ -14,10 +14,12 @@ from .devices import CPU, to_tensor
 
 # Samples count thousands of HU above air: 0 is air or outside the field, 1 is water.
 WATER = 1.0
-DENSEST_BONE = 3.4
+HALVED_FROM = 4.0  # mm; a level this coarse is averaged from the one of half its spacing, which is far quicker
 SLAB_VOXELS = 2**21  # converted to floating point at a time
 
 Shape = tuple[int, int, int]  # z, y, x
+Window = tuple[float, float]  # HU; values beyond it are clipped
+AIR_TO_BONE: Window = (-1000, 2400)
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,41 @@ class Level:
 Pyramid = dict[float, Level]
 
 
-def build_pyramid(volume: Volume, spacings: Sequence[float], device: torch.device = CPU) -> Pyramid:
-    """The scan, averaged down to suit each sample spacing."""
+def build_pyramid(
+    volume: Volume, spacings: Sequence[float], device: torch.device = CPU, window: Window = AIR_TO_BONE
+) -> Pyramid:
+    """The scan, averaged down to suit each sample spacing. No level depends on which others are asked for."""
     pyramid: Pyramid = {}
-    voxels, affine = None, volume.affine
-    for spacing in sorted(set(spacings)):
-        factors = np.floor(spacing / np.linalg.norm(affine[:3, :3], axis=0) + 0.25).astype(int).clip(1)
-        voxels = _first_level(volume.voxels, factors, device) if voxels is None else _pooled(voxels, factors)
-        affine = affine @ affine_of(np.diag(factors), (factors - 1) / 2)
+    averaged: dict[tuple[int, ...], torch.Tensor] = {}  # by factors, which neighbouring spacings often share
+    for spacing in spacings:
+        finest, *coarser = _doublings(spacing)
+        factors = _factors(volume.affine, finest)
+        if tuple(factors) not in averaged:
+            averaged[tuple(factors)] = _first_level(volume.voxels, factors, device, window)
+        voxels, affine = averaged[tuple(factors)], _pooled_affine(volume.affine, factors)
+        for step in coarser:
+            factors = _factors(affine, step)
+            voxels, affine = _pooled(voxels, factors), _pooled_affine(affine, factors)
         pyramid[spacing] = Level.of(voxels[0, 0], affine)
     return pyramid
+
+
+def _doublings(spacing: float) -> list[float]:
+    return [*_doublings(spacing / 2), spacing] if spacing >= HALVED_FROM else [spacing]
+
+
+def _factors(affine: np.ndarray, spacing: float) -> np.ndarray:
+    """How many voxels along i, j and k are averaged into one."""
+    return np.floor(spacing / np.linalg.norm(affine[:3, :3], axis=0) + 0.25).astype(int).clip(1)
+
+
+def _pooled_affine(affine: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return affine @ affine_of(np.diag(factors), (factors - 1) / 2)
+
+
+def from_hounsfield(value: float) -> float:
+    """In the units of the samples."""
+    return (value - AIR) / 1000
 
 
 def sample(
@@ -105,7 +132,7 @@ def sample_blocks(
     return sample(levels, placed[..., :3, 3], placed[..., :3, :3] * spacing, shape, mode)[:, 0]
 
 
-def _first_level(voxels: np.ndarray, factors: np.ndarray, device: torch.device) -> torch.Tensor:
+def _first_level(voxels: np.ndarray, factors: np.ndarray, device: torch.device, window: Window) -> torch.Tensor:
     """Slab by slab through one buffer, so that a large scan never has a floating-point copy."""
     pooled_planes = max(1, SLAB_VOXELS // (voxels[0].size * int(factors[2])))
     planes = pooled_planes * int(factors[2])
@@ -114,7 +141,7 @@ def _first_level(voxels: np.ndarray, factors: np.ndarray, device: torch.device) 
     for first, part in zip(range(0, len(voxels), planes), level.split(pooled_planes, dim=2), strict=True):
         slab = buffer[: len(voxels) - first]
         slab[:] = voxels[first : first + planes]
-        scaled = torch.from_dlpack(slab).to(device).sub_(AIR).div_(1000).clamp_(0, DENSEST_BONE)
+        scaled = torch.from_dlpack(slab).to(device).sub_(AIR).div_(1000).clamp_(*map(from_hounsfield, window))
         part.copy_(_pooled(scaled[None, None], factors))
     return level
 

@@ -29,12 +29,13 @@ class Head:
 
 @dataclass(frozen=True)
 class Ear:
-    status: Literal["scored", "located", "not_assessable"]
+    status: Literal["scored", "measured", "located", "not_assessable"]
     reason: str | None = None
     verdict: Literal["typical", "atypical"] | None = None
     decided_by: list[Literal["score", "findings"]] = field(default_factory=list)  # what made it atypical
     findings: list[Finding] = field(default_factory=list)
     not_excluded: list[str] = field(default_factory=list)
+    not_assessed: dict[str, str] = field(default_factory=dict)  # why a key or a landmark is null or empty
     score: float | None = None
     threshold: float | None = None
     scores: dict[str, Any] = field(default_factory=dict)
@@ -82,6 +83,8 @@ class Result:
     landmark_sets: dict[str, NamedPoints] = field(default_factory=dict)  # those that a user added to the models
     predicted_head: NamedPoints = field(default_factory=dict)  # the agents' own, before any corrections
     head_spreads: dict[str, float] = field(default_factory=dict)  # mm between the runs of each head agent
+    # Seconds by stage.
+    timings: dict[str, float] = field(default_factory=dict, repr=False, compare=False, metadata=NOT_STORED)
 
     @property
     def head_landmarks(self) -> NamedPoints:

@@ -1,5 +1,7 @@
 """Whether head landmarks can be believed. One that cannot becomes NaN; it is never guessed."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..catalogue.landmarks import HEAD, PAIRED, SIDES, Side, located_sides, rows, temporal_bone_rows
@@ -8,24 +10,32 @@ from ..core.geometry import distances, fit, present, transform
 from ..scan.volume import Volume
 from .pose import MEAN_HEAD
 
-# An agent's doubt is about 0.25 at a normal ear, 0.4 to 0.65 in a bone without a labyrinth, and mostly over 0.7 at
-# anything else, or where the header contradicts the anatomy.
-IN_BONE = np.array([not name.endswith(("condyle", "nasion")) for name in HEAD])
-MAX_DOUBTS = np.where(IN_BONE, 0.78, 0.64)
-MAX_SPREADS = np.where(IN_BONE, 4.5, 3.0)  # mm between the runs of one agent
-MAX_MEAN_DOUBT = 0.64  # of a temporal bone's four
 MAX_MISFIT = 4.0  # mm between a temporal bone's points and the mean head's
 APEX_DISTANCES = (30.0, 100.0)  # mm, from a premature infant to a large adult
 
 
-def trusted(landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan: Volume) -> np.ndarray:
+@dataclass(frozen=True)
+class Confidence:
+    """The most that a head agent may doubt, or its runs disagree, and still be believed."""
+
+    doubts: dict[str, float]  # by landmark
+    spreads: dict[str, float]  # mm, by landmark
+    mean_doubt: float  # of a temporal bone's four landmarks
+    rough_doubt: float  # of a landmark of the rough search that helps to place the mean head
+    given_doubt: float  # the mean at a user's own landmarks, for the scan to count as a CT
+
+
+def trusted(
+    landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan: Volume, most: Confidence
+) -> np.ndarray:
     """The agents' landmarks that lie in the field, that they are sure of, and that form a head."""
-    sure = scan.contains(landmarks) & (spreads < MAX_SPREADS) & (doubts < MAX_DOUBTS)
+    most_spreads, most_doubts = ([each.get(name, 0) for name in HEAD] for each in (most.spreads, most.doubts))
+    sure = scan.contains(landmarks) & (spreads < most_spreads) & (doubts < most_doubts)
     kept = np.where(sure[:, None], landmarks, np.nan)
     lost = [
         side
         for side in SIDES
-        if not _is_temporal_bone(kept, side) or doubts[temporal_bone_rows(side)].mean() > MAX_MEAN_DOUBT
+        if not _is_temporal_bone(kept, side) or doubts[temporal_bone_rows(side)].mean() > most.mean_doubt
     ]
     kept[rows(HEAD, (f"{side}_{name}" for side in lost for name in PAIRED))] = np.nan
     return np.full_like(kept, np.nan) if len(lost) == len(SIDES) or _side_problem(kept) else kept

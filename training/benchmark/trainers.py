@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
-from innerear.bundle.bundle import SHIPPED_BUNDLE, load_bundle
+from innerear.bundle.files import SHIPPED_BUNDLE
 
+from ..bundles import load_starting_bundle
 from ..calibration.accuracy import accuracy_tasks
 from ..calibration.measuring import EarMeasurer
 from ..cases.patients import Patients
@@ -42,7 +43,7 @@ def time_trainers(recipe: Recipe, folder: Path, device: torch.device) -> dict[st
         folder: For checkpoints.
         device: To train on.
     """
-    run = TrainingRun(_brief(recipe), load_bundle(), Patients(), folder, device)
+    run = TrainingRun(_brief(recipe), load_starting_bundle(), Patients(), folder, device)
 
     def pace(stage: Stage, unit: str, each: int, schedule: Schedule, tunings: list[Schedule]) -> Pace:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):

@@ -1,20 +1,23 @@
 """Measures, on simulated ears, what a calibrated bundle can show at each slice thickness."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, product
 
 import numpy as np
 
-from innerear.anomaly.calibration import Calibration
 from innerear.assessment import score_evidence
-from innerear.bundle.accuracy import THICKNESSES, Accuracy, band
+from innerear.bundle.accuracy import Accuracy, band
+from innerear.bundle.bundle import Bundle
+from innerear.bundle.files import checksums
 from innerear.catalogue.malformations import MALFORMATIONS
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.records.result import Ear
 
 from ..settings.recipe import ScanSet
-from ..synthesis.datasets import ear_of_thickness
+from ..stages import ACCURACY, networks_behind
+from ..synthesis.datasets import THICKNESSES, ear_of_thickness
 from ..synthesis.requests import ScanRequest
 from .measuring import EarTask, MeasuredEar
 
@@ -31,38 +34,38 @@ def accuracy_tasks(scans: ScanSet) -> list[EarTask]:
     ]
 
 
-def measure_accuracy(ears: Sequence[MeasuredEar], calibration: Calibration, mean_positions: np.ndarray) -> Accuracy:
+def measure_accuracy(ears: Sequence[MeasuredEar], bundle: Bundle) -> Accuracy:
     """Each measurement's error and each malformation's sensitivity, by slice thickness.
 
     Args:
         ears: The results of `accuracy_tasks`.
-        calibration: Gives the threshold for their scores.
-        mean_positions: The bundle's mean ear landmarks.
+        bundle: With the networks that measured them, and its calibration.
     """
-    bands = [[ear for ear in ears if band(ear.resolution) == index] for index in range(len(THICKNESSES))]
+    bands = [[ear for ear in ears if band(ear.resolution, THICKNESSES) == index] for index in range(len(THICKNESSES))]
     errors = {
         name: [_expected_error(name, own, thickness) for own, thickness in zip(bands, THICKNESSES, strict=True)]
         for name in QUANTITIES
     }
 
+    accuracy = Accuracy(checksums(bundle, networks_behind(ACCURACY)), THICKNESSES, errors, {})
+    bundle = replace(bundle, accuracy=accuracy)
+
     def sensitivity(ears: list[MeasuredEar]) -> float:
         """The fraction called atypical. 0 without ears, so that an untested class is never ruled out."""
-        scored = (
-            score_evidence(
-                Ear("located", resolution=e.resolution), e.evidence, calibration, Accuracy(errors, {}), mean_positions
-            )
-            for e in ears
-        )
+        scored = (score_evidence(Ear("located", resolution=e.resolution), e.evidence, bundle) for e in ears)
         return round(sum(ear.verdict == "atypical" for ear in scored) / max(len(ears), 1), 3)
 
-    return Accuracy(
-        errors,
-        {name: [sensitivity([e for e in own if e.malformation == name]) for own in bands] for name in MALFORMATIONS},
+    return replace(
+        accuracy,
+        sensitivities={
+            name: [sensitivity([e for e in own if e.malformation == name]) for own in bands] for name in MALFORMATIONS
+        },
     )
 
 
 def _expected_error(name: str, ears: Sequence[MeasuredEar], thickness: float) -> float:
     """The errors' deviation, from their 80th percentile: the few gross ones come from grossly malformed ears."""
-    pairs = [(ear.evidence.survey.value(name), ear.true_values[name]) for ear in ears if ear.true_values]
+    surveys = [(ear.evidence.survey, ear.true_values) for ear in ears]
+    pairs = [(survey.value(name), true_values[name]) for survey, true_values in surveys if survey and true_values]
     misses = [abs(found - true) for found, true in pairs if found is not None and true is not None]
     return round(max(float(np.quantile(misses or [thickness], 0.8)) / 1.28, LEAST_ERROR * thickness), 2)

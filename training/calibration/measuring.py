@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from innerear.anatomy.segmentation import Segmentation
-from innerear.anatomy.survey import Survey
-from innerear.anomaly.examination import SCORED_ROWS
-from innerear.assessment import Evidence, collect_evidence
+from innerear.assessment import Evidence, collect_evidence, survey
+from innerear.catalogue.landmarks import EAR, reordered
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.core.geometry import affine_of, present, rotation, transform
 from innerear.scan.quality import resolution_at
@@ -43,13 +42,15 @@ class EarMeasurer:
         turn = rng.normal(size=3) * ((5, 4, 4) if rng.random() < 0.3 else (2, 1, 1))
         frame = ear.frame @ affine_of(rotation(turn), rng.normal(scale=0.3, size=3))
         bundle = loaded_bundle(self.folds[ear.patient] if ear.patient else self.model, self.device)
-        evidence, _ = collect_evidence(bundle.ear, bundle.segmenter, ear.scan, frame, rng)
-        resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_positions[SCORED_ROWS]))
+        assert bundle.ear
+        evidence, _ = collect_evidence(bundle, ear.scan, frame, rng)
+        resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_labyrinth))
         if not ear.structures:
             return MeasuredEar(evidence, resolution, ear.patient)
         found = evidence.examination
-        landmarks = np.where(present(ear.landmarks)[:, None], ear.landmarks, found.landmarks)
-        truth = Survey.of(Segmentation.of_labels(ear.structures), found.fitted, landmarks, bundle.ear.mean_positions)
+        drawn = reordered(ear.landmarks, EAR, found.names)
+        landmarks = np.where(present(drawn)[:, None], drawn, found.landmarks)
+        truth = survey(bundle, Segmentation.of_labels(ear.structures), found.fitted, landmarks)
         return MeasuredEar(
             evidence, resolution, None, ear.malformation, {name: truth.value(name) for name in QUANTITIES}
         )

@@ -3,25 +3,31 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from innerear.anomaly.calibration import Calibration
-from innerear.bundle.bundle import Bundle, save_bundle
+from innerear.bundle.bundle import Bundle
+from innerear.bundle.files import save_bundle
 from innerear.core.atomic import UNFINISHED
 from innerear.core.codec import encode
 from innerear.networks.devices import CPU
+from innerear.roi.plausibility import Confidence
 
 from ..bundles import seen_by
-from ..stages import ACCURACY, CALIBRATION, LANDMARK_SETS, SEGMENTER, Stage, stages_behind
+from ..stages import ACCURACY, CALIBRATION, CONFIDENCE, HEAD_AGENTS, LANDMARK_SETS, SEGMENTER, Stage, stages_behind
 from ..synthesis.datasets import normal_ear
-from ..synthesis.requests import ear_requests
+from ..synthesis.requests import ear_requests, head_requests
 from ..trainers.training_run import ALL_PATIENTS, TrainingRun
 from ..workers import with_progress
 from .accuracy import accuracy_tasks, measure_accuracy
-from .measuring import EarMeasurer, EarTask, MeasuredEar
+from .confidence import HeadSearcher, matched_confidence
+from .measuring import EarMeasurer, EarTask
 from .normal_range import ENOUGH_PEOPLE, NormalEar, calibrate, learn_shapes
+
+OLD = "old"  # in place of a fold's name, for the bundle that the run started from
 
 
 def build_bundles(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[str, Bundle]:
@@ -34,20 +40,27 @@ def build_bundles(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[
     """
     bundles = _trained(run, stages, name)
     stale = {measured for stage in stages for measured in stage.makes_stale}
-    if not stale:
-        return bundles
-    normal, simulated = _measured(
-        run,
-        bundles,
-        _calibration_tasks(run, stages) if CALIBRATION in stale else [],
-        accuracy_tasks(run.recipe.accuracy) if ACCURACY in stale else [],
-    )
+    # The networks are saved and loaded first, so that everything is measured with the weights as they are stored.
+    with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=run.checkpoints) as folder:
+        saved, device = Path(folder), (run.device if run.jobs == 1 else CPU).type
+        for fold, bundle in (bundles | {OLD: run.old}).items():
+            save_bundle(bundle, saved / fold)
+        confidence = _confidence(run, saved, device) if CONFIDENCE in stale else None
+        folds = {patient: saved / fold for fold in bundles for patient in run.folds[fold]}
+        measure = EarMeasurer(saved / ALL_PATIENTS, device, folds)
+        normal_tasks = _calibration_tasks(run, stages) if CALIBRATION in stale else []
+        normal = with_progress("normal range", measure, normal_tasks, run.jobs)
+        tasks = accuracy_tasks(run.recipe.accuracy) if ACCURACY in stale else []
+        simulated = with_progress("accuracy", measure, tasks, run.jobs)
     for fold, bundle in bundles.items():
+        if confidence and bundle.head:
+            bundle = replace(bundle, head=replace(bundle.head, confidence=confidence))
         if CALIBRATION in stale:
-            ears = [ear for ear in normal if ear.patient not in run.folds[fold]]
-            bundle = with_calibration(bundle, _calibration(run, ears), ears)
+            kept = (ear for ear in normal if ear.patient not in run.folds[fold])
+            ears = [NormalEar(ear.evidence.examination, ear.resolution, ear.patient) for ear in kept]
+            bundle = with_calibration(bundle, _calibration(run, bundle, ears), ears)
         if ACCURACY in stale:
-            bundle = replace(bundle, limits=measure_accuracy(simulated, bundle.calibration, bundle.ear.mean_positions))
+            bundle = replace(bundle, accuracy=measure_accuracy(simulated, bundle))
         bundles[fold] = bundle
     return bundles
 
@@ -63,21 +76,15 @@ def _trained(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[str, 
     trained = {stage: stage.train(run) for stage in stages}
     base, cross_validated = run.old, any(stage.cross_validated for stage in stages)
     if cross_validated and not run.recipe.fine_tunes:
-        base = replace(base, ear=replace(base.ear, mean_positions=run.mean_positions, shapes=learn_shapes(run.shapes)))
-    bundles = {}
+        base = replace(base, ear=run.ear_agents, shape_models=learn_shapes(run.shapes))
+    bundles: dict[str, Bundle] = {}
     for fold in run.folds if cross_validated else [ALL_PATIENTS]:
         own_name = name if fold == ALL_PATIENTS else f"{name}-{fold}"
         bundle = replace(base, name=own_name, training=_training_record(run, stages, run.folds[fold]))
         for stage, by_fold in trained.items():
-            bundle = _with_field(bundle, stage.bundle_field, by_fold[fold if stage.cross_validated else ALL_PATIENTS])
+            bundle = replace(bundle, **{stage.bundle_field: by_fold[fold if stage.cross_validated else ALL_PATIENTS]})
         bundles[fold] = bundle
     return bundles
-
-
-def _with_field(record: Any, dotted_name: str, value: Any) -> Any:
-    """Like `dataclasses.replace`, for a field that may be nested."""
-    name, _, inner = dotted_name.partition(".")
-    return replace(record, **{name: _with_field(getattr(record, name), inner, value) if inner else value})
 
 
 def _training_record(run: TrainingRun, stages: Sequence[Stage], left_out: set[str]) -> dict[str, Any]:
@@ -103,23 +110,19 @@ def _calibration_tasks(run: TrainingRun, stages: Sequence[Stage]) -> list[EarTas
     return [(normal_ear, request) for request in ear_requests(run.recipe.calibration, cases, attrgetter("normal_ears"))]
 
 
-def _measured(
-    run: TrainingRun, bundles: dict[str, Bundle], for_calibration: list[EarTask], for_accuracy: list[EarTask]
-) -> tuple[list[NormalEar], list[MeasuredEar]]:
-    """The bundles are saved and loaded first, so that the ears are measured with the weights as they are stored."""
-    with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=run.checkpoints) as saved:
-        for fold, bundle in bundles.items():
-            save_bundle(bundle, Path(saved, fold))
-        folds = {patient: Path(saved, fold) for fold in bundles for patient in run.folds[fold]}
-        measure = EarMeasurer(Path(saved, ALL_PATIENTS), (run.device if run.jobs == 1 else CPU).type, folds)
-        normal = with_progress("normal range", measure, for_calibration, run.jobs)
-        simulated = with_progress("accuracy", measure, for_accuracy, run.jobs)
-    return [NormalEar(ear.evidence.examination, ear.resolution, ear.patient) for ear in normal], simulated
+def _confidence(run: TrainingRun, saved: Path, device: str) -> Confidence:
+    """From the validation scans, real and simulated, as the old and the new head agents search them."""
+    requests = head_requests(run.recipe.head.validation, run.patients.only(HEAD_AGENTS.learns_from).validation)
+    old, new = (
+        [*chain(*with_progress("confidence", HeadSearcher(saved / name, device), requests, run.jobs))]
+        for name in (OLD, ALL_PATIENTS)
+    )
+    return matched_confidence(run.old.head.confidence, old, new)
 
 
-def _calibration(run: TrainingRun, ears: Sequence[NormalEar]) -> Calibration:
+def _calibration(run: TrainingRun, bundle: Bundle, ears: Sequence[NormalEar]) -> Calibration:
     """A few real people cannot show that a lower threshold is safe."""
-    calibration = calibrate(ears, run.mean_positions)
+    calibration = calibrate(ears, bundle, run.old.calibration.normal.settings)
     if run.recipe.fine_tunes and len({ear.patient for ear in ears if ear.patient}) < ENOUGH_PEOPLE:
         return replace(calibration, threshold=max(calibration.threshold, run.old.calibration.threshold))
     return calibration

@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from innerear import InputError, analyze
-from innerear.anomaly.calibration import signals
-from innerear.batch.inputs import Scan, find_scans
-from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE, TENSORS, Bundle, load_bundle, save_bundle
+from innerear.anomaly.calibration import Calibration
+from innerear.batch.inputs import CohortScan, find_scans
+from innerear.bundle.bundle import Bundle
+from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE, save_bundle
 from innerear.catalogue.landmarks import SIDES, Side
 from innerear.storage.result_folder import check_free
 from innerear.storage.training_case import is_case
 
-from ..bundles import loaded_bundle, seen_by
+from ..bundles import load_starting_bundle, loaded_bundle, seen_by
 from ..cases.labelled import case_folders, find_cases, patient_key
 from ..settings.config import choose_recipe
 from ..stages import CALIBRATION, stages_behind
@@ -28,7 +27,7 @@ from .normal_range import ENOUGH_EARS, ENOUGH_PEOPLE, NormalEar, calibrate
 
 @dataclass(frozen=True)
 class _NormalScan:
-    scan: Scan
+    scan: CohortScan
     patient: str
     sides: Sequence[Side]
 
@@ -38,9 +37,9 @@ def calibrate_site(
 ) -> None:
     """The options are those of `innerear-train calibrate`."""
     model = model or SHIPPED_BUNDLE
-    old = load_bundle(model)
+    old = load_starting_bundle(model)
     recipe = choose_recipe("fine-tune", config, old)
-    check_free(out, overwrite, [TENSORS, MANIFEST])
+    check_free(out, overwrite, [MANIFEST])
     scans = _without_training_patients(_normal_scans(data, out), old)
     _check_enough(len({scan.patient for scan in scans}), sum(len(scan.sides) for scan in scans))
 
@@ -50,16 +49,16 @@ def calibrate_site(
     ears = [ear for own, _ in answers for ear in own]
     _check_enough(len({ear.patient for ear in ears}), len(ears))
 
-    new = with_calibration(old, calibrate(ears, old.ear.mean_positions, old.calibration.normal.slopes), ears)
+    normal = old.calibration.normal
+    new = with_calibration(old, calibrate(ears, old, normal.settings, normal.slopes), ears)
     # The sensitivity to each malformation depends on the threshold, so it is measured again.
     simulated = with_progress("accuracy", EarMeasurer(model, device), accuracy_tasks(recipe.accuracy), jobs)
-    accuracy = measure_accuracy(simulated, new.calibration, old.ear.mean_positions)
-    save_bundle(replace(new, name=out.resolve().name, limits=accuracy), out)
+    accuracy = measure_accuracy(simulated, new)
+    save_bundle(replace(new, name=out.resolve().name, accuracy=accuracy), out)
 
     print(f"Calibrated on {len(ears)} ears of {len({ear.patient for ear in ears})} people.")
-    print(
-        f"The old bundle's score flags {_flagged(old, ears)} of them. The new threshold aims at 5% of new normal ears."
-    )
+    flagged = _flagged(old.calibration, ears)
+    print(f"The old bundle's score flags {flagged} of them. The new threshold aims at 5% of new normal ears.")
     print(f"Written to {out}")
 
 
@@ -68,7 +67,7 @@ def _normal_scans(data: Path, out: Path) -> list[_NormalScan]:
     if any(map(is_case, case_folders(data))):
         cases = find_cases(data).values()
         sides = ([side for side in SIDES if case.ear_labels[side] == "normal" and not case.test_only] for case in cases)
-        return [_NormalScan(Scan(c.source, ()), c.key, own) for c, own in zip(cases, sides, strict=True) if own]
+        return [_NormalScan(CohortScan(c.source, ()), c.key, own) for c, own in zip(cases, sides, strict=True) if own]
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path.")
     scans = find_scans([data], out.absolute())
@@ -115,8 +114,5 @@ def _examine(normal: _NormalScan, model: Path, device: str) -> tuple[list[Normal
     return ears, remarks
 
 
-def _flagged(bundle: Bundle, ears: Sequence[NormalEar]) -> int:
-    calibration = bundle.calibration
-    values = (signals(ear.examination, calibration.normal_error, bundle.ear.mean_positions) for ear in ears)
-    scores = [calibration.normal.score(own, ear.resolution)[0] for own, ear in zip(values, ears, strict=True)]
-    return int(np.greater(scores, calibration.threshold).sum())
+def _flagged(calibration: Calibration, ears: Sequence[NormalEar]) -> int:
+    return sum(calibration.score(ear.examination, ear.resolution)[0] > calibration.threshold for ear in ears)

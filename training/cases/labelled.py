@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.anatomy.segmentation import LABYRINTH
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, to_named
+from innerear.catalogue.structures import LABYRINTH
 from innerear.core.digests import digest
 from innerear.core.errors import InputError
 from innerear.core.geometry import present

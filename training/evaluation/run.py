@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.bundle.bundle import MANIFEST, SHIPPED_BUNDLE
+from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE
 from innerear.core.errors import InputError
 from innerear.core.tables import write_table
 from innerear.storage.result_folder import check_free

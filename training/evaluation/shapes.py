@@ -11,9 +11,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from innerear.anatomy.segmentation import Segmentation
-from innerear.anatomy.survey import Survey
-from innerear.anomaly.examination import labyrinth_frame
-from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.assessment import survey
+from innerear.catalogue.landmarks import HEAD
 from innerear.core.geometry import MIRROR, affine_of, fit, transform
 from innerear.scan.images import read_image
 from innerear.scan.volume import Volume
@@ -100,12 +99,11 @@ def _rendered(inside: Callable[[], np.ndarray], seed: int, voxel: float, model: 
     centres = transform(grid.affine, np.argwhere(lumen > 0.5)[:, ::-1])
     labels[lumen > 0.5] = own.voxels[own.voxels > 0][KDTree(transform(onto_shape, drawn)).query(centres)[1]]
     truth = Volume(labels, grid.affine).crop(centres, 1)
-    landmarks, mean_positions = (
-        transform(onto_shape, head.points(f"right_{name}" for name in EAR)),
-        loaded_bundle(model, "cpu").ear.mean_positions,
-    )
-    fitted = labyrinth_frame(np.eye(4), mean_positions, landmarks)
-    true_a = Survey.of(Segmentation.of_labels(truth), fitted, landmarks, mean_positions).value("cochlear_a")
+    bundle = loaded_bundle(model, "cpu")
+    assert bundle.ear
+    landmarks = transform(onto_shape, head.points(f"right_{name}" for name in bundle.ear.names))
+    fitted = bundle.ear.aligned(np.eye(4), landmarks)
+    true_a = survey(bundle, Segmentation.of_labels(truth), fitted, landmarks).value("cochlear_a")
 
     field, rng = origin + np.array([[0.5], [WIDTH - 0.5]]), np.random.default_rng(seed)
     scan = rescan(Case(grid, landmarks, {}), lambda p: p, SCANNERS[voxel], field, rng).scan

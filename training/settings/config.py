@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal, get_type_hints
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, TypeAdapter, ValidationError
 
 from innerear.agents.landmark_set import FrameKind, set_labels
-from innerear.bundle.bundle import Bundle
-from innerear.catalogue.landmarks import SIDES
+from innerear.catalogue.landmarks import EAR, HEAD, SIDES
 from innerear.core.errors import InputError
 from innerear.core.tables import read_text
 from innerear.networks.autoencoder import AutoencoderSpec
 from innerear.networks.q_network import ConvLayer, QNetworkSpec
 from innerear.records.review import GROUPS
 
+from ..bundles import StartingBundle
 from .presets import FROM_SCRATCH, fine_tuning, landmark_set
 from .recipe import Recipe, SetRecipe
 from .validation import Amount, Count, Fraction, PositiveCount, first_problem
@@ -74,7 +74,7 @@ class _SetDefinition(BaseModel, extra="allow"):
     frame: FrameKind
 
 
-def choose_recipe(preset: str, config: Path | None, old: Bundle) -> Recipe:
+def choose_recipe(preset: str, config: Path | None, old: StartingBundle) -> Recipe:
     """The settings of a run. Raises `InputError`, with the key, for a faulty config file.
 
     Args:
@@ -87,7 +87,9 @@ def choose_recipe(preset: str, config: Path | None, old: Bundle) -> Recipe:
     before, after = ((r.head.architecture, r.ear.architecture, r.autoencoder_architecture) for r in (default, recipe))
     if recipe.fine_tunes and before != after:
         raise InputError(f"{config} changes a network's shape, which fine-tuning cannot. Use --preset quick.")
-    kept = [each.agents.team for name, each in old.landmark_sets.items() if name not in recipe.landmark_sets]
+    if (recipe.head.architecture.landmarks, recipe.ear.architecture.landmarks) != (HEAD, EAR):
+        raise InputError("These models have other landmarks than this version of InnerEar. Use --preset quick.")
+    kept = [each.network.spec for name, each in old.landmark_sets.items() if name not in recipe.landmark_sets]
     architectures = kept + [each.architecture for each in recipe.landmark_sets.values()]
     for name, uses in Counter(name for each in architectures for name in each.landmarks).items():
         if uses > 1:

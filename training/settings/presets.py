@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from innerear.agents.landmark_set import FrameKind
-from innerear.bundle.bundle import Bundle
 from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.networks.autoencoder import AutoencoderSpec
 from innerear.networks.q_network import ConvLayer, QNetworkSpec
 
+from ..bundles import StartingBundle
 from .recipe import AgentRecipe, Augmentation, DqnSettings, Recipe, ScanSet, Schedule, SegmenterRecipe, SetRecipe
 
 SKIPPED = Schedule(updates=0, batch=2, learning_rate=1e-3, validate_every=1000)
@@ -117,7 +117,7 @@ REFERENCE = replace(
 FROM_SCRATCH = {"quick": QUICK, "shipped": SHIPPED_RECIPE, "reference": REFERENCE}
 
 
-def fine_tuning(old: Bundle) -> Recipe:
+def fine_tuning(old: StartingBundle) -> Recipe:
     """Starts from `old`, and learns mostly from a site's cases. Simulated scans keep it fit for rare ears."""
 
     def tuning(updates: int, batch: int, learning_rate: float) -> Schedule:
@@ -128,7 +128,7 @@ def fine_tuning(old: Bundle) -> Recipe:
         fine_tunes=True,
         head=replace(
             QUICK.head,
-            architecture=old.head.team,
+            architecture=old.head.network.spec,
             training=ScanSet(6_000_000, 40, real=80),
             validation=ScanSet(6_100_000, 6, real=1),
             dqn=replace(QUICK.head.dqn, exploration=1),
@@ -136,13 +136,13 @@ def fine_tuning(old: Bundle) -> Recipe:
         ),
         ear=replace(
             QUICK.ear,
-            architecture=old.ear.agents.team,
+            architecture=old.ear.network.spec,
             training=ScanSet(6_200_000, 20, real=40),
             validation=ScanSet(6_300_000, 4, real=1),
             schedule=SKIPPED,
         ),
         ear_tuning=tuning(750, 10, 4e-4),
-        autoencoder_architecture=old.ear.autoencoder.design,
+        autoencoder_architecture=old.autoencoder.network.spec,
         autoencoder=SKIPPED,
         autoencoder_tuning=tuning(200, 8, 2e-4),
         real_fraction=0.7,

@@ -26,6 +26,7 @@ from .alterations import draw_rescanner, draw_warp, fill_air_with_fluid, rescan,
 from .grafts import with_artificial_aplasia, with_graft
 from .requests import ScanRequest
 
+THICKNESSES = (0.6, 1.0, 1.5)  # mm; the bands in which a new bundle's accuracy is measured
 LABEL_SPACING = 0.2  # mm
 EAR_PROTOCOL_PROBABILITIES = (0.08, 0.12, 0.3, 0.22, 0.28)  # in the order of PROTOCOLS
 SET_B_REACH = 30.0  # mm from the labyrinth's centre
@@ -129,7 +130,9 @@ def ear_of_thickness(request: ScanRequest, *, malformation: Malformation | None,
     """
 
     def scanner(rng: np.random.Generator) -> Scanner:
-        return next(each for each in map(_ear_scanner, repeat(rng)) if accuracy.band(each.spacing.max()) == band)
+        return next(
+            each for each in map(_ear_scanner, repeat(rng)) if accuracy.band(each.spacing.max(), THICKNESSES) == band
+        )
 
     return _outlined_ear(request, malformation, scanner, request.rng(5))
 

@@ -1,13 +1,15 @@
 """Trains the autoencoder on normal ears."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from innerear.anomaly.examination import labyrinth_frame, labyrinth_weights
-from innerear.networks.autoencoder import CENTRE, SIZE, Autoencoder, bone_window
+from innerear.anomaly.reconstruction import Reconstructor, nearest_landmarks
+from innerear.catalogue.landmarks import EAR, reordered
+from innerear.networks.autoencoder import Autoencoder
 from innerear.networks.devices import to_tensor
 from innerear.networks.sampler import Level
 
@@ -19,6 +21,7 @@ from .normal_ears import LoadedEar, train_on_normal_ears
 from .precision import mixed_precision
 from .training_run import TrainingRun
 
+LOSS_FADE = (3.5, 5.5)  # mm from the nearest scored landmark, between which a voxel's weight falls
 PERIPHERY_WEIGHT = 0.1  # in the loss, away from the labyrinth, where air cells would use up the latent
 JITTER = Jitter(turn=1.2, strain=0.015, shift=0.12)  # the error of a frame fitted to the agents' landmarks
 
@@ -26,28 +29,32 @@ JITTER = Jitter(turn=1.2, strain=0.015, shift=0.12)  # the error of a frame fitt
 CubeSource = tuple[Level, np.ndarray]
 
 
-def train_autoencoder(run: TrainingRun, stage: Stage) -> dict[str, Autoencoder]:
+def train_autoencoder(run: TrainingRun, stage: Stage) -> dict[str, Reconstructor]:
     """The trainer of `stage`, as `Stage.train` calls it. One network per cross-validation fold."""
-    architecture = run.recipe.autoencoder_architecture
+    architecture, agents = run.recipe.autoencoder_architecture, run.ear_agents
+    block = architecture.block()
 
     def cube(ear: LoadedEar) -> CubeSource:
-        return ear.pyramid[architecture.spacing], labyrinth_frame(ear.frame, run.mean_positions, ear.landmarks) @ CENTRE
+        aligned = agents.aligned(ear.frame, reordered(ear.landmarks, EAR, agents.names))
+        return ear.pyramid[block.spacing], aligned @ block.placement
 
     def trainer(
         network: Autoencoder, ears: Sequence[CubeSource], validation: list[LoadedEar], schedule: Schedule
     ) -> Trainer:
-        return AutoencoderTrainer(network, ears, list(map(cube, validation)), run.mean_positions, schedule.batch)
+        return AutoencoderTrainer(network, ears, list(map(cube, validation)), agents.mean_labyrinth, schedule.batch)
 
-    return train_on_normal_ears(
+    networks = train_on_normal_ears(
         run,
         stage,
-        run.starting_network(run.old.ear.autoencoder, lambda: Autoencoder(architecture)),
-        spacings=[architecture.spacing],
+        run.starting_network(run.old.autoencoder.network, lambda: Autoencoder(architecture)),
+        spacings=[block.spacing],
+        window=architecture.window,
         prepare=cube,
         trainer=trainer,
         schedule=run.recipe.autoencoder,
         tuning=run.recipe.autoencoder_tuning,
     )
+    return {fold: replace(run.old.autoencoder, network=network) for fold, network in networks.items()}
 
 
 class AutoencoderTrainer(Trainer):
@@ -58,23 +65,23 @@ class AutoencoderTrainer(Trainer):
         network: Autoencoder,
         ears: Sequence[CubeSource],
         validation: Sequence[CubeSource],
-        mean_positions: np.ndarray,
+        mean_labyrinth: np.ndarray,
         batch: int,
     ) -> None:
-        self.network, self.ears, self.batch = network, ears, batch
+        self.network, self.ears, self.batch, self.block = network, ears, batch, network.spec.block()
         levels, frames = zip(*validation, strict=True)
-        self.validation = bone_window(network.sample(levels, frames))
+        self.validation = network.normalised(self.block.sample(levels, frames))
         self.device = self.validation.device
-        finer = np.ones((network.design.size // SIZE,) * 3)
-        self.weights = to_tensor(np.kron(labyrinth_weights(mean_positions).clip(PERIPHERY_WEIGHT), finer), self.device)
+        weights = np.interp(nearest_landmarks(self.block, mean_labyrinth)[1], LOSS_FADE, (1, 0))
+        self.weights = to_tensor(weights.clip(PERIPHERY_WEIGHT), self.device)
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
         chosen = (self.ears[index] for index in rng.integers(len(self.ears), size=self.batch))
         levels, frames = zip(*chosen, strict=True)
-        cubes = self.network.sample(levels, JITTER.applied(frames, rng))
+        cubes = self.block.sample(levels, JITTER.applied(frames, rng))
         self.network.train()
         with mixed_precision(self.device):
-            return self._error(bone_window(vary_intensity(cubes, rng)))
+            return self._error(self.network.normalised(vary_intensity(cubes, rng)))
 
     @torch.no_grad()
     def validation_error(self) -> float:

@@ -58,7 +58,7 @@ class DqnTrainer(Trainer):
 
     def _explore(self, epsilon: float, rng: np.random.Generator) -> np.ndarray:
         """The states of some episodes. Each ends once every agent has been within a step of its landmark."""
-        scale = int(rng.integers(len(self.network.team.spacings)))
+        scale = int(rng.integers(len(self.network.spec.spacings)))
         first = self.environment.first_states(self.settings.episodes, rng, scale)
         augmented = self.environment.augment(first, rng)
         trails = self._walk(augmented, self.settings.episode_steps[scale > 0], epsilon, rng)
@@ -74,7 +74,7 @@ class DqnTrainer(Trainer):
     @torch.no_grad()
     def _walk(self, augmented: AugmentedStates, steps: int, epsilon: float, rng: np.random.Generator) -> np.ndarray:
         """ε-greedy steps, all on the device: the trails after each, (steps, teams, agents, frames, 3)."""
-        network, team, shape = self.network.eval(), self.network.team, (steps, *augmented.order.shape)
+        network, team, shape = self.network.eval(), self.network.spec, (steps, *augmented.order.shape)
         chosen = np.where(rng.random(shape) < epsilon, rng.integers(len(MOVES), size=shape), -1)
         moves, path = to_tensor(MOVES, self.device), [to_tensor(augmented.trails[:, :, -1], self.device)]
         trails = [recent(path, team.frames)]
@@ -94,7 +94,7 @@ class DqnTrainer(Trainer):
         """Q should be the reward plus the target network's discounted value; each part has its own term."""
         network, team, bootstrapped = (
             self.network.train(),
-            self.network.team,
+            self.network.spec,
             min(self.settings.bootstrapped, self.batch),
         )
         offsets = augmented.offsets()
@@ -119,7 +119,7 @@ class DqnTrainer(Trainer):
     @torch.no_grad()
     def _next_values(self, augmented: AugmentedStates, teams: int) -> torch.Tensor:
         """The target network's best Q after each move: (teams, patches, agents, moves)."""
-        size = self.target.team.patch
+        size = self.target.spec.patch
         # A step is one sample long, so the next patches are crops of a slightly larger one.
         around = augmented.patches(size + 2, teams)
         newest, kept = around[:, :, -1:], around[:, :, 1:, 1:-1, 1:-1, 1:-1]

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
-from innerear.agents.landmark_set import LandmarkSet, set_frames, set_labels, set_pyramid
+from innerear.agents.ear import named_positions
+from innerear.agents.landmark_set import LandmarkSet, set_frames, set_labels
+from innerear.agents.search import SearchSettings
 from innerear.catalogue.landmarks import from_named
 from innerear.core.errors import InputError
 from innerear.core.geometry import present, transform
 from innerear.networks.q_network import QNetwork
-from innerear.networks.sampler import build_pyramid
 
 from ..cases.labelled import LabelledCase
 from ..settings.recipe import SetRecipe
@@ -22,6 +22,10 @@ from .checkpoints import finished, load_best, train
 from .normal_ears import LoadedEar
 from .training_run import ALL_PATIENTS, TrainingRun
 
+# A new set's bundle stores these.
+SEARCH = SearchSettings(runs=5, start_scatter=1.5, max_steps=40, refinements=2)
+MOST_DOUBT, MOST_SPREAD = 0.78, 3.0
+
 
 def train_landmark_sets(run: TrainingRun, _stage: Stage) -> dict[str, dict[str, LandmarkSet]]:
     """Trains each set of the recipe, as `Stage.train` asks, and keeps the old bundle's other sets."""
@@ -31,20 +35,23 @@ def train_landmark_sets(run: TrainingRun, _stage: Stage) -> dict[str, dict[str, 
 def _train_set(run: TrainingRun, name: str) -> LandmarkSet:
     recipe, checkpoint = run.recipe.landmark_sets[name], run.checkpoint("set", name)
     starts, old = _median_positions(run.patients.training, name, recipe), run.old.landmark_sets.get(name)
-    fits = old is not None and (old.agents.team, old.frame) == (recipe.architecture, recipe.frame)
-    network = run.starting_network(old.agents if old and fits else None, lambda: QNetwork(recipe.architecture))
+    fits = old is not None and (old.network.spec, old.frame) == (recipe.architecture, recipe.frame)
+    network = run.starting_network(old.network if old and fits else None, lambda: QNetwork(recipe.architecture))
+    positions = named_positions(recipe.architecture.landmarks, starts)
+    agents = LandmarkSet(network, SEARCH, positions, recipe.frame, MOST_DOUBT, MOST_SPREAD)
 
     def load(title: str, cases: Sequence[LabelledCase]) -> list[LoadedEar]:
-        ears = [ear for case in tqdm(cases, title) for ear in _load_examples(case, name, recipe, starts, run.device)]
+        ears = [ear for case in tqdm(cases, title) for ear in _load_examples(case, name, recipe, agents)]
         if not ears:
             raise InputError(f"No {title} case has a point of {name}. Label it in more patients.")
         return ears
 
     if not finished(checkpoint, recipe.schedule):
-        validate = ear_validation(load("validation", run.patients.validation), starts)
+        validate = ear_validation(load("validation", run.patients.validation), agents)
         examples = [each.example(starts) for each in load("training", run.patients.training)]
         train(dqn_trainer(network, recipe, examples, recipe.schedule.batch, validate), recipe.schedule, checkpoint)
-    return LandmarkSet(load_best(network, checkpoint), recipe.frame, starts)
+    load_best(network, checkpoint)
+    return agents
 
 
 def _median_positions(cases: Sequence[LabelledCase], name: str, recipe: SetRecipe) -> np.ndarray:
@@ -59,16 +66,15 @@ def _median_positions(cases: Sequence[LabelledCase], name: str, recipe: SetRecip
     return np.nanmedian(shapes, axis=0)
 
 
-def _load_examples(
-    case: LabelledCase, name: str, recipe: SetRecipe, mean_positions: np.ndarray, device: torch.device
-) -> list[LoadedEar]:
+def _load_examples(case: LabelledCase, name: str, recipe: SetRecipe, agents: LandmarkSet) -> list[LoadedEar]:
     examples, spec = [], recipe.architecture
     for frame, points in _views(case, name, recipe):
-        scan, starts = case.load().scan, transform(frame, mean_positions)
-        pyramid = set_pyramid(scan, starts, spec, device)
+        scan = case.load().scan
+        pyramid = agents.pyramid(scan, frame)
         # Agents train at the finer scales only near their landmarks, so the rest need not stay in memory.
-        for spacing in spec.spacings[1:]:
-            pyramid |= build_pyramid(scan.crop(points[present(points)], 1.5 * spec.patch * spacing), [spacing], device)
+        for scale, spacing in list(enumerate(spec.spacings))[1:]:
+            near = scan.crop(points[present(points)], 1.5 * spec.patch * spacing)
+            pyramid |= agents.network.pyramid(near, slice(scale, scale + 1))
         examples.append(LoadedEar.of(EarCase(scan, frame, points, patient=case.key), pyramid))
     return examples
 

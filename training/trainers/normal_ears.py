@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from innerear.anomaly.examination import ear_pyramid
+from innerear.agents.ear import REACH
 from innerear.core.geometry import present, transform
 from innerear.networks.devices import Network
-from innerear.networks.sampler import Pyramid
+from innerear.networks.sampler import Pyramid, Window, build_pyramid
 
 from ..settings.recipe import Schedule
 from ..stages import Stage
@@ -53,6 +53,7 @@ def train_on_normal_ears(
     network: Network,
     *,
     spacings: Sequence[float],
+    window: Window,
     prepare: Callable[[LoadedEar], Item],
     trainer: Callable[[Network, Sequence[Item], list[LoadedEar], Schedule], Trainer],
     schedule: Schedule,
@@ -65,6 +66,7 @@ def train_on_normal_ears(
         stage: Says which real ears are usable, and names the checkpoints.
         network: With its starting weights.
         spacings: The voxel sizes that the network reads, in mm.
+        window: The HU that it reads.
         prepare: Turns an ear into a training example.
         trainer: Makes a trainer from a network, the examples, the validation ears and a schedule.
         schedule: Of the first step.
@@ -72,7 +74,7 @@ def train_on_normal_ears(
     """
     base, tuned = run.checkpoint(stage.name), {fold: run.checkpoint(stage.name, fold) for fold in run.folds}
     if not all(finished(checkpoint, tuning) for checkpoint in tuned.values()):
-        validation, ears, simulated_count = _normal_ears(run, stage, spacings)
+        validation, ears, simulated_count = _normal_ears(run, stage, spacings, window)
         simulated = GrowingDataset(map(prepare, islice(ears, simulated_count)), simulated_count)
         if schedule.updates:
             train(trainer(network, simulated.ready, validation, schedule), schedule, base, simulated)
@@ -87,12 +89,12 @@ def train_on_normal_ears(
 
 
 def _normal_ears(
-    run: TrainingRun, stage: Stage, spacings: Sequence[float]
+    run: TrainingRun, stage: Stage, spacings: Sequence[float], window: Window
 ) -> tuple[list[LoadedEar], Iterator[LoadedEar], int]:
     """The validation ears; the training ears, with the simulated ones first; and how many of those are simulated."""
 
     def load(ear: EarCase) -> LoadedEar:
-        return LoadedEar.of(ear, ear_pyramid(ear.scan, ear.frame, spacings, run.device))
+        return LoadedEar.of(ear, build_pyramid(ear.scan.crop(ear.frame[:3, 3], REACH), spacings, run.device, window))
 
     requests = ear_requests(run.recipe.ear.training, run.patients.training, stage.learns_from)
     requests.sort(key=lambda request: request.source is not None)

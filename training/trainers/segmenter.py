@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from innerear.anatomy.segmentation import LABYRINTH
-from innerear.catalogue.structures import Structure
+from innerear.bundle.bundle import SegmenterModel
+from innerear.catalogue.structures import LABYRINTH, Structure
+from innerear.core.errors import InputError
+from innerear.networks.block import Block
 from innerear.networks.devices import to_tensor
-from innerear.networks.sampler import Level, build_pyramid, sample_blocks
-from innerear.networks.segmenter import CENTRE, SHAPE, SPACING, Segmenter
+from innerear.networks.sampler import Level, build_pyramid
+from innerear.networks.segmenter import Segmenter, SegmenterSpec
 
 from ..settings.recipe import SegmenterRecipe
 from ..stages import Stage
@@ -35,11 +37,11 @@ class OutlinedEar:
     labyrinth_only: bool  # a labelled case outlines nothing else
 
     @classmethod
-    def of(cls, ear: EarCase, device: torch.device) -> "OutlinedEar":
+    def of(cls, ear: EarCase, spec: SegmenterSpec, device: torch.device) -> "OutlinedEar":
         assert ear.structures is not None
         labels = Level.of(to_tensor(ear.structures.voxels, device, np.uint8), ear.structures.affine)
-        image = build_pyramid(ear.scan, [SPACING], device)[SPACING]
-        return cls(image, labels, ear.frame @ CENTRE, labyrinth_only=ear.patient is not None)
+        image = build_pyramid(ear.scan, [spec.block.spacing], device, spec.window)[spec.block.spacing]
+        return cls(image, labels, ear.frame @ spec.block.placement, labyrinth_only=ear.patient is not None)
 
 
 @dataclass
@@ -53,7 +55,7 @@ class SegmenterTrainer(Trainer):
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
         ears = [self.ears[index] for index in rng.integers(len(self.ears), size=self.batch)]
-        boxes, labels = _sample(ears, JITTER.applied([ear.frame for ear in ears], rng))
+        boxes, labels = _sample(self.network.spec.block, ears, JITTER.applied([ear.frame for ear in ears], rng))
         self.network.train(update < self.frozen_from)
         with mixed_precision(boxes.device):
             logits = self.network(vary_intensity(boxes, rng)).contiguous()
@@ -65,16 +67,18 @@ class SegmenterTrainer(Trainer):
     @torch.no_grad()
     def validation_error(self) -> float:
         """1 less the mean Dice over the structures that are outlined."""
-        samples = (_sample([ear], ear.frame[None]) for ear in self.validation)
+        samples = (_sample(self.network.spec.block, [ear], ear.frame[None]) for ear in self.validation)
         pairs = [(self.network(boxes).argmax(dim=1), labels) for boxes, labels in samples]
         found, labels = (torch.cat(each).long() for each in zip(*pairs, strict=True))
         dice = _dice(_sums(found == labels, labels), _sums(torch.ones_like(found), found), labels)
         return 1 - float(dice[: len(LABYRINTH) if self.validation[0].labyrinth_only else None].mean())
 
 
-def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, Segmenter]:
+def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, SegmenterModel]:
     """The trainer of `stage`, as `Stage.train` calls it. Tuning adds real outlines, and artificial aplasias."""
-    network = run.starting_network(run.old.segmenter, Segmenter)
+    network = run.starting_network(run.old.segmenter.network, lambda: Segmenter(SegmenterSpec()))
+    if network.spec.outputs != SegmenterSpec().outputs:
+        raise InputError("This segmenter has other structures than this version of InnerEar. Use --preset quick.")
 
     def fit(
         checkpoint: Path, make: Callable[[ScanRequest], EarCase], recipe: SegmenterRecipe, frozen_from: int
@@ -83,8 +87,10 @@ def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, Segmenter]:
             requests = ear_requests(recipe.training, run.patients.training, stage.learns_from)
             validation_requests = ear_requests(recipe.validation, run.patients.validation, stage.learns_from)
             validation, training = run.make_scans(make, validation_requests, requests)
-            dataset = GrowingDataset((OutlinedEar.of(ear, run.device) for _, ear in training), len(requests))
-            validation_ears = [OutlinedEar.of(ear, run.device) for _, ear in validation]
+            dataset = GrowingDataset(
+                (OutlinedEar.of(ear, network.spec, run.device) for _, ear in training), len(requests)
+            )
+            validation_ears = [OutlinedEar.of(ear, network.spec, run.device) for _, ear in validation]
             trainer = SegmenterTrainer(network, dataset.ready, validation_ears, recipe.schedule.batch, frozen_from)
             train(trainer, recipe.schedule, checkpoint, dataset)
         load_best(network, checkpoint)
@@ -94,12 +100,12 @@ def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, Segmenter]:
         simulated_only = replace(first, training=replace(first.training, real=0))
         fit(run.checkpoint(stage.name), any_ear, simulated_only, frozen_from=round(0.8 * updates))
     fit(run.checkpoint(stage.name, ALL_PATIENTS), any_or_filled_ear, run.recipe.labyrinth_tuning, frozen_from=0)
-    return {ALL_PATIENTS: network}
+    return {ALL_PATIENTS: replace(run.old.segmenter, network=network)}
 
 
-def _sample(ears: Sequence[OutlinedEar], frames: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-    boxes = sample_blocks([ear.image for ear in ears], frames, SPACING, SHAPE)
-    return boxes, sample_blocks([ear.structures for ear in ears], frames, SPACING, SHAPE, "nearest")
+def _sample(block: Block, ears: Sequence[OutlinedEar], frames: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    boxes = block.sample([ear.image for ear in ears], frames)
+    return boxes, block.sample([ear.structures for ear in ears], frames, "nearest")
 
 
 def _completed(labels: torch.Tensor, logits: torch.Tensor, ears: Sequence[OutlinedEar]) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from innerear.bundle.bundle import Bundle
+from innerear.agents.ear import EarAgents, named_positions
+from innerear.catalogue.landmarks import EAR
 from innerear.core.errors import InputError
 from innerear.networks.devices import Network, on_device
 
+from ..bundles import StartingBundle
 from ..cases.patients import Patients
 from ..settings.recipe import Recipe
 from ..synthesis.datasets import normal_shapes
@@ -31,7 +33,7 @@ Scan = TypeVar("Scan")
 @dataclass
 class TrainingRun:
     recipe: Recipe
-    old: Bundle  # gives the starting weights in fine-tuning, and whatever is not trained
+    old: StartingBundle  # gives the starting weights in fine-tuning, and whatever is not trained
     patients: Patients
     checkpoints: Path
     device: torch.device
@@ -43,9 +45,11 @@ class TrainingRun:
         return normal_shapes(self.recipe.ear.training, self.patients.training)
 
     @cached_property
-    def mean_positions(self) -> np.ndarray:
-        """Where each landmark usually is, in the ear's frame."""
-        return self.old.ear.mean_positions if self.recipe.fine_tunes else np.nanmean(self.shapes, axis=0)
+    def ear_agents(self) -> EarAgents:
+        """The old ones. Training from scratch gives them the training ears' mean positions."""
+        if self.recipe.fine_tunes:
+            return self.old.ear
+        return replace(self.old.ear, mean_positions=named_positions(EAR, np.nanmean(self.shapes, axis=0)))
 
     @cached_property
     def folds(self) -> dict[str, set[str]]:

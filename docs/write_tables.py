@@ -1,0 +1,55 @@
+"""Fills the manual's tables from those in the code: python3 run tables"""
+
+import re
+from pathlib import Path
+
+from innerear_training.stages import STAGES
+
+from innerear.catalogue.malformations import MALFORMATION_CLASSES
+from innerear.catalogue.measurements import QUANTITIES
+from innerear.catalogue.structures import ABSENCES, Structure
+
+# Each is written between <!-- NAME --> and <!-- /NAME -->. The first row is the header.
+TABLES = {
+    "measurements": [
+        ("Name", "Is", "Unit", "Normal", "Needs, mm"),
+        *(
+            (f"`{name}`", q.definition, q.unit, f"{q.normal} ({q.source})" if q.normal else "", f"{q.coarsest:.1f}")
+            for name, q in QUANTITIES.items()
+        ),
+    ],
+    "structures": [
+        ("Segment ID", "Is", "Label", "Stored in"),
+        *(
+            (f"`{s.id}`", s.title, f"{s:d}", f"`{s.image}.nrrd`" if s.image else "Only measured")
+            for s in Structure
+            if s
+        ),
+    ],
+    "absences": [
+        ("Name", "Finding", "Needs, mm"),
+        *((f"`{name}`", each.finding, f"{each.coarsest:.1f}") for name, each in ABSENCES.items()),
+    ],
+    "malformations": [
+        ("Name", "Class", "From mildest to worst"),
+        *((f"`{name}`", each.title, each.simulated) for name, each in MALFORMATION_CLASSES.items()),
+    ],
+    "stages": [
+        ("Stage", "Trains", "From cases with", "Then measures anew"),
+        *((f"`{stage.name}`", stage.trains, stage.needs, ", ".join(stage.makes_stale)) for stage in STAGES),
+    ],
+}
+
+
+def with_tables(page: str) -> str:
+    def table(marked: re.Match[str]) -> str:
+        header, *rows = (f"| {' | '.join(row)} |" for row in TABLES[marked[1]])
+        rule = "|---" * len(TABLES[marked[1]][0]) + "|"
+        return "\n".join([f"<!-- {marked[1]} -->", "", header, rule, *rows, "", f"<!-- /{marked[1]} -->"])
+
+    return re.sub(r"<!-- (\w+) -->.*?<!-- /\1 -->", table, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in Path(__file__).parent.glob("*.md"):
+        path.write_text(with_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
