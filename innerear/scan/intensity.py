@@ -124,7 +124,7 @@ def _textured_levels(scan: Volume) -> np.ndarray:
     blocks = _sorted_blocks(scan)
     medians = blocks[:, blocks.shape[1] // 2]
     textured = medians[(blocks[:, 0] < medians) & (medians < blocks[:, -1])]
-    return textured if textured.size else medians  # a mask has no noise either
+    return textured if len(np.unique(textured)) > 1 else medians  # a mask has no noise either
 
 
 def _levels(scan: Volume) -> np.ndarray:
