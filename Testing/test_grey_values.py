@@ -172,3 +172,9 @@ def test_given_landmarks_calibrate_a_cone_beam_scan(case, left_field, tmp_path):
 def test_a_blank_scan_and_noise_are_refused(left_field, deviation, cause):
     with pytest.raises(innerear.InputError, match=cause):
         left_ear(left_field, np.random.default_rng(0).normal(0, deviation, left_field.voxels.shape))
+
+
+@pytest.mark.parametrize("blur", [0.6, 0.9, 1.2])
+def test_blurred_air_cells_do_not_pass_for_a_low_gain(case, blur):
+    field = simulate_head(3, scanner=Scanner(0.9, 1.1, blur, noise=10), field=around_right_ear(case, 38)).scan
+    assert np.array_equal(to_hounsfield(field, right_ear_only(case)).voxels, field.voxels)

@@ -16,7 +16,7 @@ HOUNSFIELD_RANGE = (-1024, 4000)
 STORED_OFFSETS = (0, 1024)  # what exports add to HU
 # How far a calibrated scanner's values may lie from the above, and still be taken as stated.
 TISSUE_TOLERANCE = 100  # HU
-AIR_TOLERANCE, BONE_TOLERANCE = 1.3, 2.0  # factors; blur brightens air, and bone varies with age
+AIR_TOLERANCE, BONE_TOLERANCE = 1.3, 1.75  # factors; bone varies with age and blur
 
 BLOCKS, BLOCK_WIDTH = 20_000, 1.5  # the samples of a histogram, and their width in mm
 AROUND_EAR = 15.0  # mm from the temporal bone's landmarks; it takes in the brain and the middle ear
@@ -97,7 +97,8 @@ def measured_scale(scan: Volume, head: np.ndarray) -> GreyScale:
     # Without open air, the darkest blocks are blurred air cells or fat, and give only an upper bound for the gain.
     shows_air = is_peak and gain_by_air / gain_by_bone < DENSEST_CAPSULE / OTIC_CAPSULE
     gain = gain_by_air if shows_air else min(gain_by_air, gain_by_bone)
-    is_hounsfield = gain_by_air > 1 / AIR_TOLERANCE and gain < (AIR_TOLERANCE if shows_air else BONE_TOLERANCE)
+    # Nothing is darker than air. But blur brightens small air cells, so only air and bone together show a low gain.
+    is_hounsfield = gain_by_air > 1 / AIR_TOLERANCE and min(gain_by_air, gain_by_bone) < BONE_TOLERANCE
     for offset in STORED_OFFSETS:
         if is_hounsfield and abs(tissue - offset - SOFT_TISSUE) < TISSUE_TOLERANCE:
             return GreyScale(offset=-offset)
