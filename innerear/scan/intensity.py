@@ -13,7 +13,7 @@ from .volume import AIR, Volume
 
 SOFT_TISSUE, OTIC_CAPSULE, DENSEST_CAPSULE = 30, 2000, 3200  # HU
 HOUNSFIELD_RANGE = (-1024, 4000)
-STORED_OFFSETS = (0, 1024)  # what exports add to HU
+STORED_OFFSET = 1024  # what some exports add to HU
 # How far a calibrated scanner's values may lie from the above, and still be taken as stated.
 TISSUE_TOLERANCE = 100  # HU
 AIR_TOLERANCE, BONE_TOLERANCE = 1.3, 1.75  # factors; bone varies with age and blur
@@ -98,9 +98,11 @@ def measured_scale(scan: Volume, head: np.ndarray) -> GreyScale:
     shows_air = is_peak and gain_by_air / gain_by_bone < DENSEST_CAPSULE / OTIC_CAPSULE
     gain = gain_by_air if shows_air else min(gain_by_air, gain_by_bone)
     # Nothing is darker than air. But blur brightens small air cells, so only air and bone together show a low gain.
-    is_hounsfield = gain_by_air > 1 / AIR_TOLERANCE and min(gain_by_air, gain_by_bone) < BONE_TOLERANCE
-    for offset in STORED_OFFSETS:
-        if is_hounsfield and abs(tissue - offset - SOFT_TISSUE) < TISSUE_TOLERANCE:
+    # An offset is only a guess, so open air gets to overrule it sooner than stated HU.
+    tolerances = {0: BONE_TOLERANCE, STORED_OFFSET: AIR_TOLERANCE if shows_air else BONE_TOLERANCE}
+    for offset, tolerance in tolerances.items():
+        has_unit_gain = gain_by_air > 1 / AIR_TOLERANCE and min(gain_by_air, gain_by_bone) < tolerance
+        if has_unit_gain and abs(tissue - offset - SOFT_TISSUE) < TISSUE_TOLERANCE:
             return GreyScale(offset=-offset)
     return GreyScale.through(tissue, SOFT_TISSUE, gain)
 
