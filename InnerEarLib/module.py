@@ -28,7 +28,9 @@ def describe(module: Any, title: str, help_text: str) -> None:
     module.contributors = ["The InnerEar project"]
     module.helpText = f"{help_text}<p>This is research software, not a medical device.</p>"
     module.acknowledgementText = (
-        "The models learned from Visible Human Project scans, courtesy of the U.S. National Library of Medicine."
+        "The models learned from Visible Human Project scans, courtesy of the U.S. National Library of Medicine, "
+        "and from the Human bony labyrinth dataset of Wimmer, Anschuetz, Weder, Wagner, Delingette and Caversaccio "
+        "(2019), doi:10.5281/zenodo.3355272, CC BY 4.0."
     )
     slicer.app.connect("startupCompleted()", start_up)
 

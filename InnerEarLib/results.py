@@ -116,6 +116,7 @@ def background(scan: parts.Scan, side: Side) -> parts.Scan | None:
 
 
 def save_report(scan: parts.Scan, path: Path, label: str | None = None) -> None:
+    """Writes the `scan`'s current result to `path` as HTML, headed by `label` or else by its own."""
     if not (result := current(scan)):
         raise InputError(f"{scan.GetName()} has no current result. Analyse it first.")
 

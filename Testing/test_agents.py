@@ -19,7 +19,7 @@ from innerear.networks.sampler import build_pyramid, sample_blocks
 from innerear.scan.volume import Volume
 
 LAYERS = ConvLayer(8, 4, stride=2), ConvLayer(16, 3, stride=2), ConvLayer(16, 3)
-SEARCH = SearchSettings(runs=1, start_scatter=0, max_steps=40, refinements=2)
+SEARCH = SearchSettings(runs=1, start_scatter=0, max_steps=40, refinements=2, settled=0, refinements_are_states=False)
 ARCHITECTURE = QNetworkSpec(
     ("bright", "dark"), (2, 1), 0.8, communicate=True, patch=12, convolutions=LAYERS, widths=(48, 32)
 )

@@ -74,7 +74,9 @@ def test_the_grid_comes_from_the_manifest(analyse, whole, tmp_path):
 
 
 def test_the_search_comes_from_the_manifest(analyse, tmp_path):
-    ear = analyse(edited(tmp_path / "m", lambda m: m["networks"]["ear"]["search"].update(runs=3, max_steps=2)))
+    ear = analyse(
+        edited(tmp_path / "m", lambda m: m["networks"]["ear"]["search"].update(runs=3, max_steps=2, refinements=0))
+    )
     assert ear.examination.search.q_values.shape[:2] == (2 * 3, 3)
 
 

@@ -68,7 +68,7 @@ def test_one_scan_cannot_pass_for_two_patients(case, labelled):
 def test_no_patient_is_on_two_sides_and_none_that_the_old_bundle_met_is_held_out(labelled, seed):
     cases = [labelled(str(n), f"p{each}") for n, each in enumerate(np.random.default_rng(seed).integers(20, size=50))]
     seen = {case.key for case in cases[:8]}
-    split = split_patients(cases, seen, validate=True)
+    split = split_patients(cases, seen, validating=0.15)
     training, validation, held_out = ({case.key for case in group} for group in vars(split).values())
     assert sum(map(len, vars(split).values())) == 50 and training and validation and held_out
     assert not (training & validation or held_out & (training | validation | seen))
@@ -76,9 +76,9 @@ def test_no_patient_is_on_two_sides_and_none_that_the_old_bundle_met_is_held_out
 
 def test_cases_marked_for_testing_are_the_ones_held_out(labelled):
     cases = [*map(labelled, "abcdefgh"), labelled("z", test_only=True)]
-    assert split_patients(cases, (), validate=False).held_out == cases[-1:]
+    assert split_patients(cases, (), validating=0).held_out == cases[-1:]
     with pytest.raises(InputError, match="Label more patients"):
-        split_patients(cases[:2], (), validate=True)
+        split_patients(cases[:2], (), validating=0.15)
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,15 @@ import pytest
 import innerear
 from innerear.simulate.cases import simulate_head
 
-PINNED = json.loads((Path(__file__).parent / "format_1" / "demo_result.json").read_bytes())
+STORED = Path(__file__).parent / "format_1"
+PINNED = json.loads((STORED / "demo_result.json").read_bytes())
 
 
 @pytest.fixture(scope="module")
 def demo():
-    return innerear.analyze(simulate_head(0, {"left": "cochlear_aplasia"}).scan, device="cpu", progress=None)
+    return innerear.analyze(
+        simulate_head(0, {"left": "cochlear_aplasia"}).scan, model=STORED / "shipped", device="cpu", progress=None
+    )
 
 
 def assert_same_points(points, pinned):

@@ -8,7 +8,9 @@ from innerear.anomaly import published
 from innerear.anomaly.calibration import SIGNALS, NormalRange, ScoreSettings
 from innerear.anomaly.shape_model import ShapeModel, procrustes
 from innerear.bundle.format_1 import SCORE_SETTINGS
+from innerear.catalogue.landmarks import EAR_SETS
 from innerear.core.geometry import MIRROR, rotation
+from innerear.export.scores import score_rows
 
 SETTINGS, SCORED = ScoreSettings(**SCORE_SETTINGS), tuple("abcdefghijklmnopq")
 SHAPE = len(SIGNALS), len(SCORED)
@@ -99,3 +101,21 @@ def test_a_real_person_is_scored_against_a_range_without_them():
     real, simulated = newcomer_scores(signals, np.array([0.5, 0.5, 1, 1, 0.5, 1]), [None] * 4 + ["real"] * 2, learn)
     assert real == pytest.approx([4 / len(SCORED) ** 0.5] * 2)
     assert simulated == pytest.approx([0] * 4, abs=1e-5)
+
+
+def test_a_may_take_only_the_patches_around_given_centres():
+    error, centres = np.zeros((16, 16, 16)), np.zeros((16, 16, 16), dtype=bool)
+    error[:4], error[10, 10, 10], centres[9, 9, 9] = 50, 54, True
+    assert published.worst_patch_error(error, 3, centres) == pytest.approx(54 / 27)
+
+
+def test_the_published_scores_put_an_aplasia_above_normal_ears_and_a_normal_ear_among_them(result, out):
+    rows = {row.title: row for row in score_rows(result)}
+    for title in ("D, set A", "U, set A", "C, set A", "A"):
+        assert (rows[title].is_above("right"), rows[title].is_above("left")) == (False, True), title
+    left = result.ears["left"]
+    assert np.linalg.norm([left.hesitations[name] for name in EAR_SETS["set_a"]]) == pytest.approx(
+        left.scores["U"]["set_a"], abs=0.002
+    )
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert rows["A"].text("left") in page and rows["A"].normal_text in page and "Hesitation" in page

@@ -125,7 +125,7 @@ def test_fine_tuning_all_keeps_what_the_cases_cannot_teach(train, site, capsys):
         ear.training = {{simulated = 1, real = 1}}
         labyrinth_tuning = {{training = {{simulated = 0, real = 1}}, schedule = {brief}}}
     """)
-    assert main(split("all --data cases -o all --work work --config brief.toml --jobs 2")) == 0
+    assert main(split("all --data cases -o all --work work --config brief.toml --jobs 1")) == 0
     assert "so the ear model stays as it is" in capsys.readouterr().out
     old, new = load_bundle(), load_bundle(Path("all"))
     assert (new.ear.network.features.weight == old.ear.network.features.weight).all()

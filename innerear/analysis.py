@@ -143,7 +143,7 @@ def run_analysis(
         saved: The output folder's corrections. The head's are used if they were made on this scan.
         report: Called at each stage.
     """
-    digest, own = "", frozenset[str]()
+    digest, own, options = "", frozenset[str](), replace(options, side=side)
 
     def identify(volume: Volume) -> None:
         nonlocal digest, own, options

@@ -7,20 +7,24 @@ import numpy as np
 
 from .anatomy.segmentation import Segmentation
 from .anatomy.survey import Survey, unmeasured
-from .anomaly import published
 from .anomaly.examination import Examination, examine
 from .bundle.bundle import Bundle
-from .catalogue.landmarks import EAR, EAR_SETS, named_values, to_named
-from .catalogue.measurements import QUANTITIES
+from .catalogue.landmarks import EAR, EAR_SETS, rows, to_named
+from .catalogue.measurements import QUANTITIES, ROUND_WINDOW
+from .core.geometry import present
 from .core.timing import timed
 from .findings.verdict import with_verdict
 from .networks.devices import reproducible
 from .records.result import Ear
+from .scan.quality import FIELD_MARGIN
 from .scan.volume import Volume
 
 NO_SEGMENTER = "These models have no segmenter."
 NO_AUTOENCODER = "These models have no autoencoder."
 NO_CALIBRATION = "These models have no normal range that was measured on their own networks."
+TOO_SMALL = f"A verdict needs {FIELD_MARGIN:.0f} mm around the labyrinth, which this crop lacks."
+WHOLE_LABYRINTH = [name for name in EAR_SETS["labyrinth"] if name != "aqueduct_midpoint"]
+NEAR_LABYRINTH = [*WHOLE_LABYRINTH, *EAR_SETS["set_a"], *ROUND_WINDOW]
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,51 @@ class Evidence:
 
 
 def assess(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int) -> Ear:
-    """Scores an ear whose resolution is known, and which the scan shows well enough."""
+    """Scores an ear that the scan shows well enough.
+
+    Args:
+        ear: Located, and with its resolution.
+        scan: In HU.
+        frame: The ear's, from the head landmarks.
+        bundle: It must have ear agents.
+        seed: Sets where they start.
+    """
     evidence, segmentation = collect_evidence(bundle, scan, frame, np.random.default_rng(seed))
     with timed("Autoencoder and scores"):
         images = ear.images | (segmentation.images() if segmentation else {})
         if bundle.calibration and (reconstruction := evidence.examination.reconstruction):
             images["heatmap"] = bundle.calibration.heatmap(reconstruction).right_handed().to_image()
         return score_evidence(replace(ear, images=images), evidence, bundle)
+
+
+def measure_only(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int) -> Ear:
+    """Like `assess`, for a crop that lacks the surroundings which the models of normal ears need."""
+    assert bundle.ear and ear.resolution is not None
+    rng = np.random.default_rng(seed)
+    with reproducible():
+        examination = examine(bundle.ear, {}, None, scan, frame, rng)
+        segmentation = bundle.segmenter.segment(scan, frame).inside(scan) if bundle.segmenter else None
+    found = scan.only_inside(np.median(examination.search.positions, axis=0))
+    if not present(found[rows(examination.names, WHOLE_LABYRINTH)]).all():
+        return replace(
+            ear, status="not_assessable", reason="The crop cuts off part of the labyrinth. Use a larger one."
+        )
+    # A vessel's or an ossicle's agent may come to rest inside the crop although its landmark is not there.
+    shown = np.isin(examination.names, NEAR_LABYRINTH)[:, None]
+    measured = None
+    if segmentation:
+        landmarks = np.where(shown, examination.landmarks, np.nan)
+        measured = survey(bundle, segmentation, examination.fitted, landmarks).without(segmentation.cut_off(scan))
+    ear = _with_measurements(ear, measured, ear.resolution, bundle.accuracy.errors_at(ear.resolution))
+    return replace(
+        ear,
+        status="measured",
+        reason=TOO_SMALL,
+        absent=[],
+        landmarks=dict.fromkeys(EAR) | to_named(examination.names, np.where(shown, found, np.nan)),
+        images=ear.images | (segmentation.images() if segmentation else {}),
+        not_assessed=ear.not_assessed | dict.fromkeys(("score", "scores", "verdict", "absent", "heatmap"), TOO_SMALL),
+    )
 
 
 @reproducible()
@@ -71,7 +113,8 @@ def score_evidence(ear: Ear, evidence: Evidence, bundle: Bundle) -> Ear:
     ear = replace(
         _with_measurements(ear, evidence.survey, resolution, bundle.accuracy.errors_at(resolution)),
         landmarks=dict.fromkeys(EAR) | to_named(examination.names, examination.landmarks),
-        spreads=named_values(examination.names, examination.search.spreads, examination.landmarks),
+        spreads=examination.landmark_spreads,
+        hesitations=examination.landmark_hesitations,
         scores=_published_scores(examination, calibration.hesitation_weights if calibration else {}),
         examination=examination,
     )
@@ -105,9 +148,6 @@ def _with_measurements(ear: Ear, survey: Survey | None, resolution: float, error
 
 def _published_scores(ear: Examination, weights: dict[str, float]) -> dict[str, Any]:
     """D, U and C by landmark set, with None for a set that the field cuts off; and A."""
-    scores: dict[str, Any] = {letter: dict.fromkeys(EAR_SETS) for letter in "DUC"}
-    for name in ear.whole_sets:
-        scores["D"][name], scores["U"][name] = ear.disagreements[name], ear.hesitations[name]
-        if name in weights:
-            scores["C"][name] = published.combined(ear.disagreements[name], ear.hesitations[name], weights[name])
-    return scores | {"A": ear.reconstruction and ear.reconstruction.worst_patch_error}
+    flat = ear.published_scores(weights)
+    by_set = {letter: {name: flat.get(f"{letter}_{name}") for name in EAR_SETS} for letter in "DUC"}
+    return {**by_set, "A": flat.get("A")}

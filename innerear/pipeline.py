@@ -8,8 +8,9 @@ import SimpleITK as sitk
 import torch
 
 from . import __version__
+from .agents.crop import is_crop, locate_crop
 from .agents.recognition import RecognisedHead, given_head, search_head
-from .assessment import assess
+from .assessment import assess, measure_only
 from .bundle.bundle import Bundle
 from .catalogue.landmarks import (
     HEAD,
@@ -24,7 +25,7 @@ from .catalogue.landmarks import (
 from .core.geometry import transform
 from .core.progress import Progress
 from .core.timing import timed
-from .records.result import Ear, Head, Result, ScanGeometry
+from .records.result import Ear, Head, NormalRanges, Result, ScanGeometry
 from .roi.boxes import CROP_SPACINGS, crop_box, ear_boxes, ear_frame
 from .roi.plausibility import shows_head, why_not_found
 from .roi.pose import head_pose
@@ -32,6 +33,7 @@ from .scan import quality
 from .scan.volume import Volume
 
 NO_HEAD_AGENTS = "These models have no head agents. Place the head landmarks yourself and pass them with --landmarks."
+NEEDS_SIDE = "The field is too small to find a temporal bone in. For a crop of the labyrinth alone, give its --side."
 NO_EAR_AGENTS = "These models have no ear agents. Use a bundle that has."
 
 
@@ -45,6 +47,7 @@ class Options:
     landmarks: np.ndarray | None = None  # a user's head landmarks, instead of the search
     label: str | None = None
     corrections: NamedPoints = field(default_factory=dict)  # laid over the agents' own; None is "not visible"
+    side: Side | None = None  # as the user gave it; a crop of the labyrinth alone needs it
 
 
 def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: Options, report: Progress) -> Result:
@@ -58,8 +61,11 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         report: Called at each stage.
     """
     report("Finding the head landmarks", 0.25)
+    crop = None
     with timed("Head search"):
-        head = _find_head(scan, bundle, options)
+        if is_crop(scan) and options.side and bundle.ear and options.landmarks is None and not options.corrections:
+            crop = locate_crop(bundle.ear, scan, options.side, options.seed)
+        head = RecognisedHead(crop.scan, crop.head, None) if crop else _find_head(scan, bundle, options)
     scan, points, search = head.scan, head.landmarks, head.search
 
     ears: dict[Side, Ear] = {}
@@ -67,6 +73,8 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         report(f"Examining the {side} ear", 0.5 if side == "right" else 0.75)
         with timed("ROIs and scan checks"):
             ear = _locate_ear(scan, points, side, bundle, options)
+        if crop:
+            ear = Ear("not_assessable", crop.reason) if crop.reason else replace(ear, head_landmarks={})
         if options.score and ear.status == "located":
             ear = _score_ear(ear, scan, points, side, bundle, options.seed)
         ears[side] = replace(ear, series=scan.series)
@@ -80,6 +88,7 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         device=bundle.device.type,
         seed=options.seed,
         normal_scores=bundle.calibration.normal_scores if bundle.calibration else [],
+        normal_ranges=bundle.calibration.ranges if bundle.calibration else NormalRanges(),
         label=options.label,
         landmark_sets={name: each.locate(scan, points, options.seed) for name, each in bundle.landmark_sets.items()},
         predicted_head=to_named(HEAD, search.landmarks) if search else {},
@@ -100,7 +109,7 @@ def _locate_ear(scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, op
     if not bundle.head and not located_sides(points):
         return Ear("not_assessable", NO_HEAD_AGENTS)
     if side not in located_sides(points):
-        reasons = why_not_found(points, side, scan), quality.likely_fault(scan)
+        reasons = NEEDS_SIDE if is_crop(scan) else why_not_found(points, side, scan), quality.likely_fault(scan)
         return Ear("not_assessable", " ".join(filter(None, reasons)))
     boxes = ear_boxes(points, head_pose(points), side)
     images = {
@@ -119,10 +128,12 @@ def _score_ear(ear: Ear, scan: Volume, points: np.ndarray, side: Side, bundle: B
         canal_peak = points[temporal_bone_rows(side)[3]]
         labyrinth = np.vstack([transform(frame, bundle.ear.mean_labyrinth), canal_peak])
         resolution = quality.resolution_at(scan, labyrinth)
-        reason = quality.why_unscorable(scan, labyrinth, frame[:3, 3], resolution)
+        is_tight = is_crop(scan) and quality.cut_off(scan, labyrinth)
+        check = quality.why_unmeasurable if is_tight else quality.why_unscorable
+        reason = check(scan, labyrinth, frame[:3, 3], resolution)
     if reason:
         return replace(ear, status="not_assessable", reason=reason, resolution=resolution)
-    return assess(replace(ear, resolution=resolution), scan, frame, bundle, seed)
+    return (measure_only if is_tight else assess)(replace(ear, resolution=resolution), scan, frame, bundle, seed)
 
 
 def _describe_head(points: np.ndarray, is_given: bool) -> Head | None:

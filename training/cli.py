@@ -61,6 +61,9 @@ def _parser() -> argparse.ArgumentParser:
             "--preset", choices=PRESETS, default=PRESETS[0], help="default: %(default)s; the others start from scratch"
         )
         option("--work", type=Path, metavar="DIR", help="for checkpoints, curves and the comparison; default: OUT-work")
+        if name == "all":
+            names = [each.name for each in STAGES]
+            option("--only", nargs="+", choices=names, metavar="STAGE", help="train these stages and keep the others")
 
     calibrate = command(
         "calibrate", "set a site's normal range from its normal scans", "calibration.site.calibrate_site"

@@ -1,6 +1,7 @@
 """cases -> checked labels -> split by patient -> trained networks -> new bundle -> comparison with the old"""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def check(*, data: Path, model: Path | None, config: Path | None, device: str, j
 def train(
     *,
     stage: str,
+    only: Sequence[str] | None = None,
     data: Path | None,
     out: Path,
     overwrite: bool,
@@ -53,7 +55,7 @@ def train(
     recipe = choose_recipe(preset, config, old)
     check_free(out, overwrite, [MANIFEST])
     check_free(work, overwrite=True)
-    stages = [each for each in STAGES if stage in (each.name, "all")]
+    stages = [each for each in STAGES if each.name in (only or [stage]) or (stage == "all" and not only)]
     if not recipe.landmark_sets:
         stages = [each for each in stages if each is not LANDMARK_SETS]
     if not stages:
@@ -65,7 +67,8 @@ def train(
     patients = Patients()
     if data:
         cases = _checked_cases(data, recipe, model, work, device, jobs)
-        print(patients := split_patients(cases, seen_by(old), validate=recipe.fine_tunes or has_sets))
+        validating = recipe.validation_fraction if recipe.fine_tunes or has_sets else 0
+        print(patients := split_patients(cases, seen_by(old), validating))
     # Landmark sets train first, so that a missing label is reported before hours of other training.
     stages = sorted(_teachable(stages, recipe, patients), key=lambda each: each is not LANDMARK_SETS)
     before = predict("old bundle", patients.held_out, model, work, device, jobs)

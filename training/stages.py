@@ -24,8 +24,8 @@ class Stage:
 
     @property
     def cross_validated(self) -> bool:
-        """Calibration must score each patient with networks that were trained without them."""
-        return CALIBRATION in self.makes_stale
+        """Calibration and evaluation must judge each patient's ears with networks that were trained without them."""
+        return ACCURACY in self.makes_stale
 
     def train(self, run: Any) -> dict[str, Any]:
         """Trains the stage within a `TrainingRun`, and returns the new value of `bundle_field` for each fold."""
@@ -65,7 +65,7 @@ SEGMENTER = Stage(
     "labyrinth",
     trains="the segmenter",
     needs="a right_labyrinth.nrrd or left_labyrinth.nrrd",
-    learns_from=lambda case: case.outlined_ears,
+    learns_from=lambda case: [] if case.rough_outline else case.outlined_ears,
     trainer="segmenter.train_segmenter",
     bundle_field="segmenter",
     makes_stale=(ACCURACY,),

@@ -21,6 +21,7 @@ OUTCOMES = {
     "typical": ("typical", "The bony labyrinth is within the range of normal ears.", GREEN),
     "atypical": ("atypical", "The bony labyrinth differs from normal ears. Review the images.", RED),
     "not_assessable": ("not assessable", "", GREY),
+    "measured": ("measured, not scored", "", GREY),
     "located": ("not scored", "The ear has been found, but not analysed.", GREY),
 }
 GAUGE_END = 4.0  # times the normal limit

@@ -13,7 +13,7 @@ from InnerEarLib.coordinates import flip, local_volume
 from . import heatmap
 from .surfaces import add_model, colour_points, contour
 
-SMOOTHING = 0.7  # voxels
+SMOOTHING = 0.21  # mm
 LEVEL = 0.4  # the surface's level in the smoothed mask; at 0.5, thin canals would break
 
 
@@ -22,7 +22,7 @@ def draw(scan: parts.Scan, side: Side, threshold: float, opacity: float) -> part
     heat = parts.find(scan, results.key(side, "heatmap"))
     key = results.key(side, "labyrinth")
     if not (model := parts.find(scan, key)):
-        solid = ndimage.gaussian_filter((labels.voxels > 0).astype(np.float32), SMOOTHING)
+        solid = ndimage.gaussian_filter((labels.voxels > 0).astype(np.float32), SMOOTHING / labels.spacing[::-1])
         model = add_model(scan, key, f"{side} ear labyrinth", contour(solid, labels.affine, LEVEL))
         model.GetDisplayNode().SetOpacity(0.8)  # the landmarks inside must show through
     surface: vtk.vtkPolyData = model.GetPolyData()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import ctk
 import slicer
 
+from innerear.export.scores import EXPLANATION
 from InnerEarLib import parts, results, tables
 from InnerEarLib.widgets import collapsible, column, form, label, showing_errors
 
@@ -18,10 +19,6 @@ DISCLAIMER = (
 LEGEND = (
     "The heatmap, red to yellow, is where the CT differs from a normal ear. In 3D, the more purple a landmark, "
     "the larger its share of the score. That of an absent structure lies wherever its search ended."
-)
-PUBLISHED = (
-    "The published scores, for comparison; they take no part in the verdict. D: how much the shapes of repeated "
-    "searches disagree. U: how much the agents hesitate. C: D and U combined. A: the autoencoder's worst patch."
 )
 
 
@@ -66,17 +63,21 @@ class HeatmapControls:
 
 class Details:
     def __init__(self) -> None:
-        self.table, self._made_with = slicer.qMRMLTableView(), label()
-        self.table.setMRMLScene(slicer.mrmlScene)
-        self.table.minimumHeight = 260
-        self.widget = collapsible("Details", label(PUBLISHED), self._made_with, self.table, collapsed=True)
+        self.table, self.searches, self._made_with = slicer.qMRMLTableView(), slicer.qMRMLTableView(), label()
+        for view in (self.table, self.searches):
+            view.setMRMLScene(slicer.mrmlScene)
+            view.minimumHeight = 260
+        contents = label(EXPLANATION), self.table, self.searches, self._made_with
+        self.widget = collapsible("Details", *contents, collapsed=True)
 
     def refresh(self, scan: parts.Scan | None) -> None:
         result = results.current(scan)
-        node = parts.find(scan, tables.SCORES) if result else None
-        self.widget.setVisible(node is not None)
-        if self.table.mrmlTableNode() is not node:
-            self.table.setMRMLTableNode(node)
+        for view, key in ((self.table, tables.SCORES), (self.searches, tables.SEARCHES)):
+            node = parts.find(scan, key) if result else None
+            view.setVisible(node is not None)
+            if view.mrmlTableNode() is not node:
+                view.setMRMLTableNode(node)
+        self.widget.setVisible(self.table.mrmlTableNode() is not None)
         if result:
             version = result.versions.get("innerear", "")
             self._made_with.text = (

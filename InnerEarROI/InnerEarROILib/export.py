@@ -46,6 +46,7 @@ def crop(scan: parts.Scan, size: str) -> Job[dict[Side, parts.Scan]]:
 
 
 def save_case(scan: parts.Scan, folder: Path, labels: Labels, overwrite: bool = False) -> Job[None]:
+    """Starts the job that saves the `scan`, its reviewed points and its `labels` as a training case in `folder`."""
     check_free(folder, overwrite, FILES)
     job = job_with_scan(scan)
     head, case = head_node(scan), digest(str(folder.resolve()))  # a path must not go into the scene

@@ -96,6 +96,10 @@ def test_the_published_scores_are_in_a_table_under_a_closed_fold(desktop, analys
         assert column["A"] == pytest.approx(ear.scores["A"], rel=0.01)
         for letter in "DUC":
             assert column[f"{letter}, set A"] == pytest.approx(ear.scores[letter]["set_a"], rel=0.01)
+    assert " to " in table.GetCellText(rows.index("C, set A"), 3) and table.GetCellText(rows.index("A"), 4) == "left"
+    searches = details.searches.mrmlTableNode()
+    assert searches is node("landmark searches") and searches.GetNumberOfRows() == len(result.ears["left"].spreads)
+    assert [searches.GetCellText(0, column).endswith("▲") for column in (1, 2)] == [False, True]
 
 
 def test_an_opened_series_keeps_its_slice_thickness_and_offers_the_others(desktop, case, tmp_path):

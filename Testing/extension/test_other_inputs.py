@@ -145,7 +145,7 @@ def test_a_later_versions_measurement_and_score_are_shown(desktop, scan, result,
     measurements = rows_of("measurements")
     assert measurements["Facial recess"] == [measurements["Cochlear B"][0], "", "1 to 9"]
     assert measurements["Cochlear height"][0] == "No network for it" and "Cochlear A" not in measurements
-    assert rows_of("ear scores")["Z"] == ["0.25", "nan"]
+    assert rows_of("ear scores")["Z"] == ["0.25", "nan", "", ""]
     assert slicer.util.getNode("R Facial recess").GetDisplayVisibility() and "failed" not in desktop.text()
 
     line = slicer.util.getNode("R Facial recess")

@@ -1,7 +1,7 @@
 """Finds one ear's landmarks, in several runs whose disagreement is evidence too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,7 +34,14 @@ class FramedAgents:
         return from_named(self.names, self.mean_positions)
 
     def find(self, pyramid: Pyramid, frame: np.ndarray, rng: np.random.Generator, refined: int = 1) -> Search:
-        """The runs differ only in their start, as in the paper. The last `refined` scales each give an estimate."""
+        """Searches in runs that differ only in their start, as in the paper.
+
+        Args:
+            pyramid: The scan.
+            frame: From the coordinates of the mean positions to LPS.
+            rng: Sets the starts.
+            refined: How many of the last scales each give an estimate.
+        """
         starts = transform(frame, self.search.starts(self.mean_points, rng))
         axes = np.tile(frame[:3, :3], (self.search.runs, 1, 1))
         return search(self.network, self.search, pyramid, starts, axes, refined=refined)
@@ -45,6 +52,7 @@ class EarAgents(FramedAgents):
     # The landmarks that align the labyrinth and make our score. The others vary too much, or are too fine.
     scored: tuple[str, ...]
     outliers: int  # how many of those the alignment leaves out, so that a malformed part does not drag it
+    most_crop_doubt: float  # the scored agents' median doubt, beyond which a crop shows no labyrinth
 
     @property
     def scored_rows(self) -> list[int]:
@@ -54,6 +62,10 @@ class EarAgents(FramedAgents):
     def mean_labyrinth(self) -> np.ndarray:
         """The mean positions of the scored landmarks."""
         return from_named(self.scored, self.mean_positions)
+
+    def quick(self) -> "EarAgents":
+        """The same agents, with a search that only has to tell where the labyrinth lies."""
+        return replace(self, search=replace(self.search, runs=3, refinements=2))
 
     def pyramid(self, scan: Volume, frame: np.ndarray) -> Pyramid:
         return self.network.pyramid(scan.crop(frame[:3, 3], REACH))

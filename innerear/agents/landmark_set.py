@@ -26,7 +26,13 @@ class LandmarkSet(FramedAgents):
 
     @reproducible()
     def locate(self, scan: Volume, head: np.ndarray, seed: int) -> NamedPoints:
-        """By label, for each side that has a frame. A point that the agents are unsure of is None."""
+        """By label, for each side that has a frame. A point that the agents are unsure of is None.
+
+        Args:
+            scan: In HU.
+            head: Its head landmarks, which give the frames.
+            seed: Sets where the agents start.
+        """
         located: NamedPoints = {}
         for side, frame in set_frames(self.frame, head).items():
             found = self.find(self.pyramid(scan, frame), frame, np.random.default_rng(seed), refined=2)

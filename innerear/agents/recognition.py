@@ -13,7 +13,7 @@ from .head import HeadAgents, HeadSearch
 
 NOT_CT = (
     "This is not a head CT: its grey values do not look like Hounsfield units, and no scaling of them shows a "
-    "temporal bone. It may be an MRI, or miss the ears. Use the original CT series."
+    "temporal bone. It may be an MRI, or miss the ears. Use the original CT series; for a crop, give its --side."
 )
 
 

@@ -22,6 +22,8 @@ class SearchSettings:
     start_scatter: float  # mm; the deviation of each run's start from the expected place
     max_steps: int  # at each scale
     refinements: int  # shifts of less than a step, once the agents rest
+    settled: float  # steps; an agent whose next shift would be smaller stays where it is
+    refinements_are_states: bool  # whether their Q-values end the agent's history, and so make the score U
 
     def starts(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(runs, agents, 3), around each agent's expected place."""
@@ -59,9 +61,16 @@ def search(
     scales: slice = slice(None),
     refined: int = 1,
 ) -> Search:
-    """Walks from `starts` (runs, agents, 3). Each run sees and moves along its own `axes` (runs, 3, 3).
+    """Walks each agent to its landmark, from coarse scales to fine.
 
-    The last `refined` scales each give an estimate.
+    Args:
+        network: The agents.
+        settings: When they stop.
+        pyramid: The scan, at the scales that are walked.
+        starts: (runs, agents, 3), in LPS.
+        axes: (runs, 3, 3): the directions in which each run sees and moves, as columns.
+        scales: Which of the network's spacings to walk.
+        refined: How many of the last scales each give an estimate.
     """
     positions, directions = to_tensor(starts, network.device), to_tensor(axes, network.device)
     estimates, doubts, q_values = [], [], []
@@ -71,7 +80,8 @@ def search(
         positions, q_history = _walk(view, positions, settings)
         q_values += q_history
         if (scale, spacing) in walked[-refined:]:
-            estimate, doubt = _refine(view, positions, settings.refinements)
+            estimate, doubt, q_history = _refine(view, positions, settings)
+            q_values += q_history if settings.refinements_are_states else []
             estimates.append(estimate)
             doubts.append(doubt)
     return Search(*(to_array(torch.stack(each)).astype(float) for each in (estimates, doubts, q_values)))
@@ -105,7 +115,8 @@ class _View:
         which = slice(None) if moved is None or moved.is_cuda else moved.flatten()
         centres, steps = recent(trail, self.network.spec.frames).flatten(0, 1)[which], self.each_agents_steps[which]
         chunk = len(centres) if centres.is_cuda else CPU_CHUNK
-        self.features[which] = torch.cat(list(map(self._encode, centres.split(chunk), steps.split(chunk))))
+        if len(centres):
+            self.features[which] = torch.cat(list(map(self._encode, centres.split(chunk), steps.split(chunk))))
         self.rewards, next_values = self.network.rate(self.features.unflatten(0, trail[-1].shape[:2]))
         self.q_values = self.network.q_values(self.rewards, next_values)
 
@@ -134,12 +145,18 @@ def _walk(view: _View, starts: torch.Tensor, settings: SearchSettings) -> tuple[
     return trail[-1], q_history
 
 
-def _refine(view: _View, positions: torch.Tensor, refinements: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Shifts each agent to where opposite moves promise the same reward."""
-    for _ in range(refinements):
-        positions = positions + view.to_patient(_offsets(view.rewards))
-        view.look([positions])
-    return positions + view.to_patient(_offsets(view.rewards)), 1 + view.rewards.mean(dim=-1)
+def _refine(
+    view: _View, positions: torch.Tensor, settings: SearchSettings
+) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
+    """Shifts each agent to where opposite moves promise the same reward. Also gives the doubts and the Q-values."""
+    q_history = []
+    for _ in range(settings.refinements):
+        offsets = _offsets(view.rewards)
+        moved = offsets.norm(dim=-1) >= settings.settled
+        positions = positions + view.to_patient(offsets * moved[..., None])
+        view.look([positions], moved)
+        q_history.append(view.q_values)
+    return positions + view.to_patient(_offsets(view.rewards)), 1 + view.rewards.mean(dim=-1), q_history
 
 
 def _offsets(rewards: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ..catalogue import measurements
 from ..catalogue.measurements import COCHLEA, VESTIBULE
 from ..catalogue.structures import Structure
-from ..core.geometry import distances, flattened, present, unit
+from ..core.geometry import distances, flattened, unit
 from .aligned_ear import AlignedEar, UnmeasurableError
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
@@ -174,23 +174,17 @@ def _across_aqueduct(ear: AlignedEar, fractions: list[float]) -> np.ndarray:
 @measurement
 def bulb_to_round_window(ear: AlignedEar) -> np.ndarray:
     ear.require("cochlea")
-    return _between(ear.found["jugular_bulb"], ear.round_window)
+    return np.array([ear.found["jugular_bulb"], ear.round_window])
 
 
 @measurement
 def carotid_to_cochlea(ear: AlignedEar) -> np.ndarray:
     carotid = ear.found["carotid_artery"]
-    nearest = ear.cochlea[np.nan_to_num(distances(ear.cochlea, carotid)).argmin()]
+    nearest = ear.cochlea[distances(ear.cochlea, carotid).argmin()]
     half_a_voxel = ear.segmentation.labels.spacing.min() / 2
-    return _between(carotid, nearest + half_a_voxel * unit(carotid - nearest + 1e-9))
+    return np.array([carotid, nearest + half_a_voxel * unit(carotid - nearest + 1e-9)])
 
 
 @measurement
 def sinus_to_external_canal(ear: AlignedEar) -> np.ndarray:
-    return _between(ear.found["sigmoid_sinus"], ear.found["external_canal"])
-
-
-def _between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    if not present(ends := np.array([one, other])).all():
-        raise UnmeasurableError("One of its landmarks lies outside the scan.")
-    return ends
+    return np.array([ear.found["sigmoid_sinus"], ear.found["external_canal"]])

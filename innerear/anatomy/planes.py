@@ -17,7 +17,13 @@ TITLES = {
 
 
 def standard_planes(axes: Axes, found: Points, frame: np.ndarray) -> dict[str, Plane]:
-    """`frame` leads from the coordinates of the other two to LPS."""
+    """Each plane of TITLES, in LPS.
+
+    Args:
+        axes: The labyrinth's directions.
+        found: Its landmarks, in the same coordinates.
+        frame: From those coordinates to LPS.
+    """
 
     def plane(centre: np.ndarray, normal: np.ndarray, up: np.ndarray, **needs: np.ndarray | None) -> Plane:
         normal, up = unit(frame[:3, :3] @ normal), frame[:3, :3] @ up

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ..catalogue.structures import Structure, Structures
-from ..core.geometry import transform, unit
+from ..core.geometry import affine_of, transform, unit
 from ..scan.volume import Volume
 
 CALIPER_STEP = 0.05  # mm
@@ -52,8 +52,8 @@ class Segmentation:
         """The label maps of a result, by name, with the fields from which 3D Slicer makes segments."""
         images = {}
         for name in dict.fromkeys(structure.image for structure in self.probabilities if structure.image):
-            structures, labels = [each for each in self.probabilities if each.image == name], self.labels.voxels
-            image = replace(self.labels, voxels=labels * np.isin(labels, structures)).right_handed().to_image()
+            structures = [each for each in self.probabilities if each.image == name]
+            image = self._finer(structures).right_handed().to_image()
             extent = " ".join(f"0 {size - 1}" for size in image.GetSize())
             for index, each in enumerate(structures):
                 colour = " ".join(map(str, each.colour))
@@ -62,6 +62,30 @@ class Segmentation:
                     image.SetMetaData(f"Segment{index}_{key}", str(value))
             images[name] = image
         return images
+
+    def _finer(self, structures: list[Structure]) -> Volume:
+        """Their labels around them, on voxels of half the size. The probabilities place a wall within a voxel."""
+        labels = replace(self.labels, voxels=self.labels.voxels * np.isin(self.labels.voxels, structures))
+        if not labels.voxels.any():
+            return labels
+        around = np.concatenate([self.points(each) for each in structures]), 2 * labels.spacing.max()
+        filled = replace(labels, voxels=np.sum([self.probabilities[each] for each in structures], axis=0)).crop(*around)
+        coarse = labels.crop(*around).voxels
+        nearby = np.where(coarse, coarse, ndimage.maximum_filter(coarse, 3))
+        grid = filled.affine @ affine_of(np.eye(3) / 2, -0.25)
+        inside = filled.resample(grid, tuple(2 * filled.size[::-1]), outside=0).voxels > 0.5
+        return Volume(nearby.repeat(2, 0).repeat(2, 1).repeat(2, 2) * inside, grid)
+
+    def inside(self, scan: Volume) -> "Segmentation":
+        """Without the labels that lie outside the scan."""
+        in_field = scan.contains(self.labels.positions())
+        return replace(self, labels=replace(self.labels, voxels=self.labels.voxels * in_field))
+
+    def cut_off(self, scan: Volume) -> list[Structure]:
+        """The structures that reach a crop's edge, and the two long canals, which are misread when they are cut."""
+        margin = float(self.labels.spacing.max())
+        reaching = [each for each in Structure if each and not scan.contains(self.points(each), margin).all()]
+        return [*reaching, Structure.AUDITORY_CANAL, Structure.AQUEDUCT]
 
     def seen_from(self, frame: np.ndarray) -> "Segmentation":
         """The same segmentation in the frame's coordinates."""
@@ -90,7 +114,15 @@ class Segmentation:
     def span(
         self, structures: Structures, through: np.ndarray, direction: np.ndarray, reach: float, depth: np.ndarray
     ) -> np.ndarray | None:
-        """The outermost two points at which a line, widened to a slab, meets the structures."""
+        """The outermost two points at which a line meets the structures; None if it misses them.
+
+        Args:
+            structures: Count as one.
+            through: A point of the line.
+            direction: Of the line.
+            reach: How far to look on either side, in mm.
+            depth: A vector that widens the line to a slab, on both sides.
+        """
         line = _line(through, direction, reach)
         inside = line[self.slab(structures, line, depth) > 0.5]
         return inside[[0, -1]] if len(inside) > 1 else None

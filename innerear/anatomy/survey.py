@@ -1,13 +1,13 @@
 """Reads every measurement and standard plane from one ear's segmentation."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..catalogue.measurements import QUANTITIES, within
-from ..catalogue.structures import ABSENCES
-from ..core.geometry import distances, transform
+from ..catalogue.structures import ABSENCES, Structure
+from ..core.geometry import distances, present, transform
 from ..records.anatomy import Measurement, Plane
 from .aligned_ear import AlignedEar, UnmeasurableError
 from .axes import CANALS, Points, find_axes
@@ -54,6 +54,16 @@ class Survey:
             return None
         return float(distances(*reading) if isinstance(reading, np.ndarray) else reading)
 
+    def without(self, cut_off: Collection[Structure]) -> "Survey":
+        """With no reading that needs the whole of a structure which the scan cuts off."""
+        reasons = {
+            name: f"The scan cuts off the {structure.title.lower()}."
+            for name, quantity in QUANTITIES.items()
+            for structure in quantity.structures
+            if structure in cut_off and structure not in quantity.in_part
+        }
+        return replace(self, readings=self.readings | reasons)
+
     def absent(self, resolution: float) -> list[str]:
         """The missing parts that a scan of this resolution would have shown."""
         return [name for name, each in ABSENCES.items() if name in self.missing and within(resolution, each.coarsest)]
@@ -87,6 +97,8 @@ def _read(name: str, ear: AlignedEar, to_patient: np.ndarray) -> Reading | str:
     needs = [each.id for each in quantity.structures if each not in ear.segmentation.probabilities]
     if needs := needs + [each for each in quantity.landmarks if each not in ear.found]:
         return f"These models do not find the {needs[0].replace('_', ' ')}."
+    if not all(present(ear.found[each]) for each in quantity.landmarks):
+        return "One of its landmarks lies outside the scan."
     try:
         reading = CALIPERS[name](ear)
     except UnmeasurableError as reason:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.codec import NOT_STORED
+from ..records.result import NormalRanges
 from ..scan.volume import Volume
 from .examination import Examination
 from .reconstruction import Reconstruction
@@ -100,6 +101,7 @@ class Calibration:
     threshold: float  # an ear that scores higher is atypical
     normal_scores: list[float]  # evenly spaced quantiles of the calibration ears' scores
     hesitation_weights: dict[str, float]  # w for each landmark set
+    ranges: NormalRanges = field(default_factory=NormalRanges)
 
     def score(self, ear: Examination, resolution: float) -> tuple[float, dict[str, float]]:
         """Our score, and each landmark's share of it."""

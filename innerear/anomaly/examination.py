@@ -7,7 +7,7 @@ import numpy as np
 
 from ..agents.ear import EarAgents
 from ..agents.search import Search
-from ..catalogue.landmarks import rows
+from ..catalogue.landmarks import named_values, rows
 from ..core.geometry import distances, present, transform
 from ..core.timing import timed
 from ..scan.volume import Volume
@@ -30,6 +30,24 @@ class Examination:
     whole_sets: list[str]  # the landmark sets that lie wholly in the field
     reconstruction: Reconstruction | None  # None without an autoencoder
 
+    def published_scores(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """D, U and C of each whole set, as `D_set_a` and so on, and A. `weights` holds each set's w."""
+        scores: dict[str, float] = {}
+        for name in self.whole_sets:
+            disagreement, hesitation = self.disagreements[name], self.hesitations[name]
+            scores |= {f"D_{name}": disagreement, f"U_{name}": hesitation}
+            if name in weights:
+                scores[f"C_{name}"] = published.combined(disagreement, hesitation, weights[name])
+        return scores | ({"A": self.reconstruction.worst_patch_error} if self.reconstruction else {})
+
+    @property
+    def landmark_spreads(self) -> dict[str, float]:
+        return named_values(self.names, self.search.spreads, self.landmarks)
+
+    @property
+    def landmark_hesitations(self) -> dict[str, float]:
+        return named_values(self.names, published.landmark_hesitations(self.search.q_values), self.landmarks)
+
 
 def examine(
     agents: EarAgents,
@@ -39,7 +57,16 @@ def examine(
     frame: np.ndarray,
     rng: np.random.Generator,
 ) -> Examination:
-    """`frame` is the ear's, from the head landmarks, and `rng` sets where the agents start."""
+    """Searches for one ear's landmarks, aligns the mean labyrinth to them, and reconstructs the ear.
+
+    Args:
+        agents: The ear agents.
+        shape_models: For each landmark set that gets the scores D and U.
+        reconstructor: None to do without.
+        scan: In HU.
+        frame: The ear's, from the head landmarks.
+        rng: Sets where the agents start.
+    """
     with timed("Ear searches"):
         found = agents.find(agents.pyramid(scan, frame), frame, rng)
     with timed("Autoencoder and scores"):

@@ -37,6 +37,7 @@ class Reconstructor:
     fit_reach: float  # mm from the scored landmarks, within which brightness, contrast and blur are fitted
     fit_blurs: tuple[tuple[float, float, float], ...]  # the deviations (z, y, x) on offer to that fit, in voxels
     patch: int  # voxels of the map along each patch of the score A
+    patch_reach: float | None  # mm from a scored landmark to those patches' centres; None if they tile the cube
 
     @torch.inference_mode()
     def reconstruct(self, scan: Volume, frame: np.ndarray, mean_labyrinth: np.ndarray) -> Reconstruction:
@@ -48,11 +49,12 @@ class Reconstructor:
         voxels, redrawn_voxels, squared_error = to_array(functional.avg_pool3d(maps, spec.size // self.map_size))
         cube = Volume(voxels, frame @ block.grid)
         in_field = scan.contains(cube.positions(), margin=1)
-        near = nearest_landmarks(block, mean_labyrinth)[1] < self.fit_reach
-        residual = (voxels - self._matched(redrawn_voxels, voxels, near)) * in_field
+        gaps = nearest_landmarks(block, mean_labyrinth)[1]
+        centres = None if self.patch_reach is None else gaps < self.patch_reach
+        residual = (voxels - self._matched(redrawn_voxels, voxels, gaps < self.fit_reach)) * in_field
         error = Volume(ndimage.gaussian_filter(residual, self.smoothing) ** 2, cube.affine)
         return Reconstruction(
-            error, published.worst_patch_error(squared_error * in_field, self.patch), block, mean_labyrinth
+            error, published.worst_patch_error(squared_error * in_field, self.patch, centres), block, mean_labyrinth
         )
 
     def _matched(self, redrawn: np.ndarray, original: np.ndarray, where: np.ndarray) -> np.ndarray:

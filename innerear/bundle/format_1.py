@@ -11,8 +11,9 @@ from ..core.errors import InputError
 
 TENSORS = "tensors.npz"
 WINDOW = [-1000, 2400]
-STOPPING = {"max_steps": 40, "refinements": 2}
+STOPPING = {"max_steps": 40, "refinements": 2, "settled": 0.0, "refinements_are_states": False}
 EAR_SEARCH = {"runs": 5, "start_scatter": 1.5, **STOPPING}
+EAR_SETTINGS = {"outliers": 5, "most_crop_doubt": 0.72}
 SHAPE_ROWS = {"set_a": slice(0, 5), "set_b": slice(5, 17), "labyrinth": slice(17, 29)}  # of the ear agents
 AUTOENCODER_INPUT = {
     "width": 24.0,
@@ -27,6 +28,7 @@ RECONSTRUCTION = {
     "fit_reach": 3.5,
     "fit_blurs": [[1.5, 1.5, 1.5], [2, 0, 0]],
     "patch": 8,
+    "patch_reach": None,
 }
 SEGMENTER = {
     "architecture": "u_net",
@@ -69,7 +71,7 @@ def migrate(old: Json, folder: Path, checksum: Callable[[Arrays], str]) -> tuple
     calibration, ear_landmarks = old["calibration"], old["ear"]["landmarks"]
     networks = {
         "head": _head(old["head"]),
-        "ear": _framed_agents(old["ear"], old["homes"]) | {"scored": calibration["landmarks"], "outliers": 5},
+        "ear": _framed_agents(old["ear"], old["homes"]) | {"scored": calibration["landmarks"], **EAR_SETTINGS},
         "autoencoder": {"architecture": "autoencoder", "spec": old["autoencoder"] | AUTOENCODER_INPUT} | RECONSTRUCTION,
         "segmenter": SEGMENTER,
     }

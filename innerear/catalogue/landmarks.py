@@ -112,7 +112,7 @@ def from_named(names: Sequence[str], named: Mapping[str, Point | None]) -> np.nd
 
 def named_values(names: Sequence[str], values: np.ndarray, points: np.ndarray) -> dict[str, float]:
     """One value for each of the points that is not missing."""
-    return {name: round(float(v), 3) for name, v, x in zip(names, values, points[:, 0], strict=True) if not np.isnan(x)}
+    return {name: round(float(v), 4) for name, v, x in zip(names, values, points[:, 0], strict=True) if not np.isnan(x)}
 
 
 def reordered(values: np.ndarray, names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:

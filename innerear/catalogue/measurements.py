@@ -13,6 +13,7 @@ class Quantity:
     unit: str = "mm"
     coarsest: float = 1.5  # mm; the resolution of the coarsest scan on which it is measured
     structures: Structures = ()  # what the segmenter must outline
+    in_part: Structures = ()  # those of them that a crop may cut off
     landmarks: tuple[str, ...] = ()  # what the ear agents must find, beyond the labyrinth set
     low: float | None = None  # the published limits of normal
     high: float | None = None
@@ -72,7 +73,8 @@ QUANTITIES = {
     "nerve_canal_width": Quantity(
         "Cochlear nerve canal", "Wall to wall, halfway along, in the mid-modiolar plane",
         coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
-        landmarks=("nerve_canal_anterior", "nerve_canal_posterior"), low=1.4, high=2.5, source=D_ARCO,
+        in_part=(Structure.AUDITORY_CANAL,), landmarks=("nerve_canal_anterior", "nerve_canal_posterior"),
+        low=1.4, high=2.5, source=D_ARCO,
         high_decides=False, plane="mid_modiolar", tag="N",
     ),
     "auditory_canal_width": Quantity(

@@ -24,6 +24,7 @@ HEAT = np.array([255, 70, 30])
 COCHLEA, VESTIBULE = 255 * np.array([Structure.COCHLEA.colour, Structure.VESTIBULE.colour])
 # The directions in which the 3D views look at a right ear, and their tops.
 VIEWS = {"From the front and side": ((0.75, 0.66, 0), (0, 0, 1)), "From below": ((0, 0, 1), (0, -1, 0))}
+LABEL_SPACING = 0.3  # mm; the 3D views need no finer voxels
 NO_HEAT = Volume(np.zeros((2, 2, 2)), np.eye(4))
 NEAR_PLANE = 0.8  # mm; calipers farther from the plane are dashed
 
@@ -32,6 +33,7 @@ class Pictures:
     def __init__(self, ear: Ear, side: Side) -> None:
         self.ear, self.side = ear, side
         self.scan, self.labels = (Volume.from_image(ear.images[name]) for name in ("roi", "labyrinth.seg"))
+        self.labels = self.labels.thinned(LABEL_SPACING)
         self.heat = Volume.from_image(ear.images["heatmap"]) if "heatmap" in ear.images else NO_HEAT
 
     def plane(self, name: str) -> str:

@@ -11,6 +11,7 @@ from ..catalogue.landmarks import SIDES, Side
 from ..findings.verdict import asymmetries, quantity_of
 from ..records.result import Ear, Result
 from .pictures import VIEWS, Pictures
+from .scores import EXPLANATION, Row, landmark_rows, score_rows
 from .summary import DISCLAIMER, describe_evidence, describe_gaps, describe_measurement
 
 NOT_ANALYSED = Ear("not_assessable", "This ear was not asked for.")
@@ -35,6 +36,7 @@ def report_html(result: Result) -> str:
             else []
         ),
         _scan_and_model(result, ears),
+        _searches(result),
     ]
     # Browsers repeat a table's head on each printed page.
     return f"""<!DOCTYPE html>
@@ -123,6 +125,24 @@ def _measurements(result: Result, ears: dict[Side, Ear]) -> str:
     symmetry = "; ".join(differences) or "The two sides agree within the expected errors"
     return _table("Measurements", ["", "Value ± expected error", "Right", "Left", "Published normal"], rows) + _tag(
         "p", f"{symmetry}." if compared else ""
+    )
+
+
+def _searches(result: Result) -> str:
+    """The published scores, and each landmark's scatter and hesitation."""
+
+    def cells(row: Row) -> str:
+        values = (_tag("td", row.text(side), "borderline" * row.is_above(side)) for side in SIDES)
+        return "".join(values) + _tag("td", row.normal_text, "note")
+
+    if not (scores := [_tag("td", row.title) + cells(row) for row in score_rows(result)]):
+        return ""
+    landmarks = [_tag("td", row.title) + cells(row) + cells(hesitation) for row, hesitation in landmark_rows(result)]
+    header = ["Landmark", "Scatter, mm: right", "Left", "Normal", "Hesitation: right", "Left", "Normal"]
+    return (
+        _table("Published scores", ["Score", "Right", "Left", "Normal ears"], scores)
+        + _tag("p", f"{EXPLANATION} ▲ is above the normal range.", "note")
+        + (_table("The landmarks' searches", header, landmarks) if landmarks else "")
     )
 
 

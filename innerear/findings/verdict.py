@@ -31,7 +31,13 @@ def with_verdict(ear: Ear) -> Ear:
 
 
 def with_calipers(ear: Ear, name: str, ends: Sequence[Sequence[float]]) -> Ear:
-    """The ear after a person has moved one measurement's end points. The automatic values are kept."""
+    """The ear after a person has moved one measurement's end points. The automatic values are kept.
+
+    Args:
+        ear: A measured ear.
+        name: The measurement.
+        ends: Its two new end points, in LPS.
+    """
     if name not in ear.measurements or not ear.measurements[name]["ends"]:
         raise InputError(f"This ear has no calipers for {name!r}. Use a measurement that has end points.")
 

@@ -49,7 +49,14 @@ Pyramid = dict[float, Level]
 def build_pyramid(
     volume: Volume, spacings: Sequence[float], device: torch.device = CPU, window: Window = AIR_TO_BONE
 ) -> Pyramid:
-    """The scan, averaged down to suit each sample spacing. No level depends on which others are asked for."""
+    """The scan, averaged down to suit each sample spacing. No level depends on which others are asked for.
+
+    Args:
+        volume: In HU.
+        spacings: In mm.
+        device: Where the levels are kept.
+        window: The HU beyond which values are clipped before they are averaged.
+    """
     pyramid: Pyramid = {}
     averaged: dict[tuple[int, ...], torch.Tensor] = {}  # by factors, which neighbouring spacings often share
     for spacing in spacings:
@@ -86,7 +93,15 @@ def from_hounsfield(value: float) -> float:
 def sample(
     levels: Sequence[Level], centres: torch.Tensor, steps: torch.Tensor, shape: Shape, mode: str = "bilinear"
 ) -> torch.Tensor:
-    """Blocks (levels, n, z, y, x) around `centres` (levels, n, 3). The columns of `steps` lead to the next sample."""
+    """Blocks (levels, n, z, y, x) of samples.
+
+    Args:
+        levels: The images.
+        centres: (levels, n, 3), in LPS.
+        steps: (levels, n, 3, 3): the columns lead from one sample to the next along x, y and z.
+        shape: Of each block.
+        mode: "bilinear", or "nearest" for labels.
+    """
     # Positions need every bit of float32.
     with torch.autocast(centres.device.type, enabled=False):
         to_index = torch.stack([level.to_index for level in levels])[:, None]

@@ -45,6 +45,7 @@ class Ear:
     head_landmarks: NamedPoints = field(default_factory=dict)  # this side's, which even a one-ear scan has
     landmarks: NamedPoints = field(default_factory=dict)
     spreads: dict[str, float] = field(default_factory=dict)  # mm between the runs of each landmark's agent
+    hesitations: dict[str, float] = field(default_factory=dict)  # each landmark's u, whose norm over a set is U
     measurements: dict[str, Measurement] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # structures that the scan would have shown
     planes: dict[str, Plane] = field(default_factory=dict)
@@ -68,6 +69,18 @@ class ScanGeometry:
     series: int | None
 
 
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class NormalRanges:
+    """The 2.5th and 97.5th percentiles in normal ears. Empty for models that did not measure them."""
+
+    scores: dict[str, Span] = field(default_factory=dict)  # the published ones: `D_set_a` ... `C_labyrinth`, and `A`
+    spreads: dict[str, Span] = field(default_factory=dict)  # by ear landmark, like the next
+    hesitations: dict[str, Span] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Result:
     head: Head | None
@@ -83,6 +96,7 @@ class Result:
     landmark_sets: dict[str, NamedPoints] = field(default_factory=dict)  # those that a user added to the models
     predicted_head: NamedPoints = field(default_factory=dict)  # the agents' own, before any corrections
     head_spreads: dict[str, float] = field(default_factory=dict)  # mm between the runs of each head agent
+    normal_ranges: NormalRanges = field(default_factory=NormalRanges, repr=False)
     # Seconds by stage.
     timings: dict[str, float] = field(default_factory=dict, repr=False, compare=False, metadata=NOT_STORED)
 

@@ -23,6 +23,7 @@ def ear_frame(landmarks: np.ndarray, pose: Pose, side: Side) -> np.ndarray:
 
 
 def ear_boxes(landmarks: np.ndarray, pose: Pose, side: Side) -> dict[str, Box]:
+    """The tight, small and large box around one `side`'s ear, from the head's `landmarks` and `pose`."""
     frame = ear_frame(landmarks, pose, side)
     x, y, z = 2 * np.abs(transform(np.linalg.inv(frame), landmarks[temporal_bone_rows(side)])).max(axis=0)
     sizes = {"tight": (max(x, y), max(x, y), z), "small": (SMALL_CUBE,) * 3, "large": (LARGE_CUBE,) * 3}

@@ -28,7 +28,15 @@ class Confidence:
 def trusted(
     landmarks: np.ndarray, spreads: np.ndarray, doubts: np.ndarray, scan: Volume, most: Confidence
 ) -> np.ndarray:
-    """The agents' landmarks that lie in the field, that they are sure of, and that form a head."""
+    """The agents' landmarks that lie in the field, that they are sure of, and that form a head.
+
+    Args:
+        landmarks: In the order of HEAD, like the next two.
+        spreads: Between each agent's runs, in mm.
+        doubts: Of each agent.
+        scan: Gives the field.
+        most: The limits on spreads and doubts.
+    """
     most_spreads, most_doubts = ([each.get(name, 0) for name in HEAD] for each in (most.spreads, most.doubts))
     sure = scan.contains(landmarks) & (spreads < most_spreads) & (doubts < most_doubts)
     kept = np.where(sure[:, None], landmarks, np.nan)

@@ -31,6 +31,7 @@ class GreyScale:
 
     @classmethod
     def through(cls, value: float, hounsfield: float, gain: float) -> "GreyScale":
+        """The scale of that `gain` under which the stored `value` is so many `hounsfield` units."""
         return cls(gain, hounsfield - gain * value)
 
     def apply(self, scan: Volume) -> Volume:

@@ -65,11 +65,23 @@ def too_coarse(resolution: float) -> str | None:
 
 
 def why_unscorable(scan: Volume, labyrinth: np.ndarray, cochlea: np.ndarray, resolution: float) -> str | None:
-    """`labyrinth` holds its landmarks, and `cochlea` is the cochlea's centre."""
-    if reason := too_coarse(resolution) or _cut_off(scan, labyrinth):
+    """The reason why this ear gets no score, or None.
+
+    Args:
+        scan: In HU.
+        labyrinth: Its landmarks.
+        cochlea: The cochlea's centre.
+        resolution: From `resolution_at`.
+    """
+    if reason := too_coarse(resolution) or cut_off(scan, labyrinth):
         return reason
+    return why_unmeasurable(scan, labyrinth, cochlea, resolution) or _moved(scan, labyrinth, resolution)
+
+
+def why_unmeasurable(scan: Volume, labyrinth: np.ndarray, cochlea: np.ndarray, resolution: float) -> str | None:
+    """The checks of `why_unscorable` that need nothing around the labyrinth."""
     near = scan.crop(labyrinth, FIELD_MARGIN)
-    return _unreadable(near) or _metal(near, cochlea) or _moved(scan, labyrinth, resolution)
+    return too_coarse(resolution) or _unreadable(near) or _metal(near, cochlea)
 
 
 def likely_fault(scan: Volume) -> str | None:
@@ -87,7 +99,7 @@ def _middle(points: np.ndarray) -> np.ndarray:
     return (points.min(axis=0) + points.max(axis=0)) / 2
 
 
-def _cut_off(scan: Volume, labyrinth: np.ndarray) -> str | None:
+def cut_off(scan: Volume, labyrinth: np.ndarray) -> str | None:
     # Beyond a round field of view, the box holds padding: air of one value.
     arounds = (scan.crop(point, LUMEN).voxels for point in labyrinth)
     padded = any(around.max() <= AIR and not np.ptp(around) for around in arounds)

@@ -113,7 +113,13 @@ class Volume:
         return Volume(self.voxels[:: strides[2], :: strides[1], :: strides[0]], self.affine @ np.diag([*strides, 1]))
 
     def resample(self, affine: np.ndarray, shape: tuple[int, ...], outside: float = AIR) -> "Volume":
-        """Linear interpolation onto another grid, as float32."""
+        """Linear interpolation onto another grid, as float32.
+
+        Args:
+            affine: Of the new grid.
+            shape: Of the new voxels: z, y, x.
+            outside: The value beyond this volume's field.
+        """
         near = self.crop(Volume(np.broadcast_to(0, shape), affine).corners(), margin=0)
         padded = np.pad(near.voxels.astype(np.float32), 1, constant_values=outside)
         to_padded = affine_of(np.eye(3), 1) @ np.linalg.inv(near.affine) @ affine

@@ -14,7 +14,8 @@ from .malformations import Plan
 from .shapes import Hull, Solid, Tube, ellipsoid, spline, tube
 
 COCHLEAR_BASE = np.array([1.4, 2.85, 0.0])
-ROUND_WINDOW = np.array([(-2.7, 4.8, -2.9), (-1.9, 6.1, -2.6)])  # its front and back edge
+# Its front and back edge. Their midpoint lies where that of 14 real specimens does.
+ROUND_WINDOW = np.array([(-2.65, 4.55, -3.05), (-1.85, 5.85, -2.75)])
 
 # The modiolar axis runs from MODIOLUS towards the apex. Angles around it run from lateral towards inferior.
 MODIOLUS = np.array([1.6, 2.05, -0.05])

@@ -24,7 +24,7 @@ from ..synthesis.datasets import any_ear, head_case, normal_ear
 from ..synthesis.requests import ScanRequest
 from ..trainers.checkpoints import learning_curve
 from ..trainers.dqn import EXPLORE_EVERY
-from ..trainers.training_run import FOLDS, TrainingRun
+from ..trainers.training_run import TrainingRun
 from .scans import SEED
 
 
@@ -51,7 +51,7 @@ def time_trainers(recipe: Recipe, folder: Path, device: torch.device) -> dict[st
         rate = schedule.batch / learning_curve(run.checkpoint(stage.name))[-1].seconds
         return Pace(unit, each * rate, sum(s.updates * s.batch for s in (schedule, *tunings)) / rate / 60)
 
-    head, ear, folds = recipe.head, recipe.ear, 1 + FOLDS
+    head, ear, folds = recipe.head, recipe.ear, 1 + recipe.folds
     return {
         "Head agents": pace(HEAD_AGENTS, "states", len(head.architecture.landmarks), head.schedule, []),
         "Ear agents": pace(

@@ -45,7 +45,7 @@ class EarMeasurer:
         assert bundle.ear
         evidence, _ = collect_evidence(bundle, ear.scan, frame, rng)
         resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_labyrinth))
-        if not ear.structures:
+        if ear.patient or not ear.structures:
             return MeasuredEar(evidence, resolution, ear.patient)
         found = evidence.examination
         drawn = reordered(ear.landmarks, EAR, found.names)

@@ -75,7 +75,7 @@ def _trained(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[str, 
     """The bundles with their new networks, but still with the old calibration and accuracy."""
     trained = {stage: stage.train(run) for stage in stages}
     base, cross_validated = run.old, any(stage.cross_validated for stage in stages)
-    if cross_validated and not run.recipe.fine_tunes:
+    if any(CALIBRATION in stage.makes_stale for stage in stages) and not run.recipe.fine_tunes:
         base = replace(base, ear=run.ear_agents, shape_models=learn_shapes(run.shapes))
     bundles: dict[str, Bundle] = {}
     for fold in run.folds if cross_validated else [ALL_PATIENTS]:
@@ -93,7 +93,7 @@ def _training_record(run: TrainingRun, stages: Sequence[Stage], left_out: set[st
         used = {case.key for case in (*run.patients.training, *run.patients.validation) if stage.learns_from(case)}
         if stage.cross_validated:
             used -= left_out
-        elif stage is SEGMENTER and not recipe.labyrinth_tuning.training.real:
+        if stage is SEGMENTER and not recipe.labyrinth_tuning.training.real:
             used = set()
         keeps_old_weights = recipe.fine_tunes or stage is LANDMARK_SETS
         patients[stage.name] = sorted(used | (seen_by(run.old, stage.name) if keeps_old_weights else set()))

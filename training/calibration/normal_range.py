@@ -15,6 +15,7 @@ from innerear.bundle.bundle import Bundle
 from innerear.bundle.files import checksums
 from innerear.catalogue.landmarks import EAR, EAR_SETS, rows
 from innerear.core.geometry import present
+from innerear.records.result import NormalRanges, Span
 
 from ..stages import CALIBRATION, networks_behind
 
@@ -67,14 +68,26 @@ def calibrate(
         name: np.array([(e.disagreements[name], e.hesitations[name]) for e in examinations])
         for name in bundle.shape_models
     }
+    weights = {name: hesitation_weight(*pair.T) for name, pair in pairs.items()}
     return Calibration(
         networks=checksums(bundle, networks_behind(CALIBRATION)),
         normal=learn(values, resolutions),
         threshold=max(float(np.quantile(scores, 1 - FALSE_ALARMS)) for scores in groups if scores),
         normal_scores=np.quantile(np.concatenate(groups), np.linspace(0.0025, 0.9975, 200)).round(3).tolist(),
-        hesitation_weights={name: hesitation_weight(*pair.T) for name, pair in pairs.items()},
+        hesitation_weights=weights,
+        ranges=NormalRanges(
+            _spans([each.published_scores(weights) for each in examinations]),
+            _spans([each.landmark_spreads for each in examinations]),
+            _spans([each.landmark_hesitations for each in examinations]),
+        ),
         normal_error=_error_map(total / len(ears)),
     )
+
+
+def _spans(ears: Sequence[dict[str, float]]) -> dict[str, Span]:
+    """For each key, the range that holds 95% of the ears that have it."""
+    values = {key: [ear[key] for ear in ears if key in ear] for key in {key: None for ear in ears for key in ear}}
+    return {key: (float(np.quantile(own, 0.025)), float(np.quantile(own, 0.975))) for key, own in values.items()}
 
 
 def _error_map(mean_power: np.ndarray) -> np.ndarray:

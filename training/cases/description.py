@@ -23,6 +23,9 @@ class Description(BaseModel, coerce_numbers_to_str=True):
     ears: dict[str, Annotated[EarLabel, ANY_CASE]] = {}  # by side
     malformations: dict[str, str] = {}  # by side
     points: dict[str, dict[str, Annotated[State, ANY_CASE]]] = {}  # by group and name
+    field: Annotated[Literal["head", "labyrinth"], ANY_CASE] = "head"  # a crop of the labyrinth alone has no head
+    # "whole" has one label for cochlea and vestibule. "rough" places alterations, but does not train the segmenter.
+    outline: Annotated[Literal["parts", "whole", "rough"], ANY_CASE] = "parts"
     split: Annotated[Literal["any", "test"], ANY_CASE] = "any"
 
 

@@ -19,7 +19,7 @@ from innerear.roi.plausibility import check_given
 from innerear.simulate.cases import labyrinth_centre
 
 from ..settings.recipe import SetRecipe
-from .labelled import BEYOND_FIELD, LabelledCase
+from .labelled import BEYOND_FIELD, LEAST_EAR_POINTS, LabelledCase
 from .predictions import Prediction
 
 # A point is doubtful beyond this many mm from where it is expected, plus twice the other cases' median distance.
@@ -67,6 +67,8 @@ def _filled_in(case: LabelledCase, prediction: Prediction) -> LabelledCase:
     def filled(own: np.ndarray, group: str, names: tuple[str, ...]) -> np.ndarray:
         return np.where(present(own)[:, None], own, from_named(names, prediction.points.get(group, {})))
 
+    if not case.has_head:
+        return case
     ears = {
         side: own if present(own).sum() > 8 else filled(own, side, EAR) for side, own in case.approximate_ears.items()
     }
@@ -81,6 +83,8 @@ def _fault(case: LabelledCase, prediction: Prediction) -> str | None:
     points = {_title(group, name): np.array(p) for group, named in case.points.items() for name, p in named.items()}
     if outside := [title for title, point in points.items() if not field.contains(point, -BEYOND_FIELD)]:
         return f"{outside[0]} lies outside the scan."
+    if not case.has_head:
+        return None if case.located_ears else f"A crop needs {LEAST_EAR_POINTS} or more landmarks of its ear."
     try:
         check_given(field.only_inside(case.approximate_head), field)
     except InputError as error:

@@ -5,14 +5,15 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from innerear.catalogue.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, to_named
+from innerear.catalogue.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, rows, to_named
 from innerear.catalogue.structures import LABYRINTH
 from innerear.core.digests import digest
 from innerear.core.errors import InputError
-from innerear.core.geometry import present
+from innerear.core.geometry import present, transform
 from innerear.scan.images import read_image
-from innerear.scan.intensity import to_hounsfield
+from innerear.scan.intensity import STATED, to_hounsfield
 from innerear.scan.read import read_scan
 from innerear.scan.series import files_under
 from innerear.scan.volume import Volume
@@ -25,7 +26,11 @@ from .description import Description, read_description
 # A landmark may lie this many mm outside the scan. Its agent then learns to point outside.
 BEYOND_FIELD = 12.0
 SCAN_NAMES = ("ct.nrrd", "dicom")
-# The project's own labels for the public heads, found by the name of the case's folder.
+SPECIMENS, SCANNED = "specimens", "scanned.nrrd"
+LEAST_EAR_POINTS = 8  # that a crop needs, to be laid into a head
+VESTIBULAR = ("vestibule", "lateral_canal", "superior_canal", "posterior_canal", "common_crus")
+COCHLEAR = ("basal_turn_inferior", "modiolus", "middle_turn", "round_window_anterior", "round_window_posterior")
+# The project's own labels for the public scans, found by the name of the case's folder.
 OWN_LABELS = Path(__file__).parents[1] / "labels"
 
 SetLabels = dict[str, tuple[str, ...]]
@@ -45,6 +50,9 @@ class LabelledCase:
     approximate_head: np.ndarray
     approximate_ears: dict[Side, np.ndarray]
     test_only: bool
+    has_head: bool = True  # False for a crop of the labyrinth alone
+    one_label: bool = False  # its outline does not tell the cochlea from the vestibule
+    rough_outline: bool = False  # too rough to train on
 
     @property
     def name(self) -> str:
@@ -61,7 +69,9 @@ class LabelledCase:
 
     @property
     def located_ears(self) -> list[Side]:
-        return located_sides(self.approximate_head)
+        if self.has_head:
+            return located_sides(self.approximate_head)
+        return [side for side in SIDES if present(self.approximate_ears[side]).sum() >= LEAST_EAR_POINTS]
 
     @property
     def normal_ears(self) -> list[Side]:
@@ -93,23 +103,31 @@ class LabelledCase:
         )
 
     def load(self) -> Case:
-        return Case(
-            to_hounsfield(_read_scan(self.source, self.version), self.approximate_head),
-            self.approximate_head,
-            self.approximate_ears,
-        )
+        """The scan in HU, with the approximate landmarks. A crop has no brain to calibrate on, and must state HU."""
+        stored = _read_scan(self.source, self.version)
+        scan = to_hounsfield(stored, self.approximate_head) if self.has_head else STATED.apply(stored)
+        return Case(scan, self.approximate_head, self.approximate_ears)
+
+    def scanned_mask(self, scan: Volume) -> np.ndarray:
+        """Which of the scan's voxels were really scanned: all, unless the case has a mask."""
+        if not (path := self.folder / SCANNED).exists():
+            return np.ones(scan.voxels.shape, dtype=bool)
+        return read_image(path).resample(scan.affine, scan.voxels.shape, outside=0).voxels > 0.5
 
     def labyrinth(self, side: Side) -> Volume | None:
         """Its outline, if the case has one: 1 is the cochlea, 2 the vestibule and canals."""
         if not (path := self._outline_file(side)):
             return None
         outline = read_image(path)
+        if self.one_label:
+            return _split(outline, self.approximate_ears[side])
         if not set(np.unique(outline.voxels)) <= {0, *LABYRINTH}:
             raise InputError(f"{path} holds other values than 1 for the cochlea and 2 for the rest. Export it again.")
         return outline
 
     def _outline_file(self, side: Side) -> Path | None:
-        paths = (self.folder / f"{side}_labyrinth{ending}" for ending in (".nrrd", ".seg.nrrd"))
+        stems = [f"{side}_labyrinth", *["labyrinth"] * (self.located_ears == [side])]
+        paths = (self.folder / f"{stem}{ending}" for stem in stems for ending in (".nrrd", ".seg.nrrd"))
         return next((path for path in paths if path.exists()), None)
 
 
@@ -119,9 +137,9 @@ def patient_key(patient: str) -> str:
 
 
 def case_folders(data: Path) -> list[Path]:
-    """Each folder in `data`, or in its `heads`, that holds a CT."""
-    root = data / "heads" if (data / "heads").is_dir() else data
-    return sorted({path.parent for name in SCAN_NAMES for path in root.glob(f"[!.]*/{name}")})
+    """Each folder in `data`, or in its `heads` and `specimens`, that holds a CT."""
+    roots = [data / name for name in ("heads", SPECIMENS) if (data / name).is_dir()] or [data]
+    return sorted({path.parent for root in roots for name in SCAN_NAMES for path in root.glob(f"[!.]*/{name}")})
 
 
 def find_cases(data: Path, sets: SetLabels | None = None) -> dict[str, LabelledCase]:
@@ -145,7 +163,8 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> LabelledCase:
     """
 
     def find(name: str) -> Path | None:
-        return next((path for path in (folder / name, OWN_LABELS / folder.name / name) if path.exists()), None)
+        own = OWN_LABELS / SPECIMENS if folder.parent.name == SPECIMENS else OWN_LABELS
+        return next((path for path in (folder / name, own / folder.name / name) if path.exists()), None)
 
     def points(group: str, names: tuple[str, ...]) -> np.ndarray:
         path = find(f"{group}.mrk.json")
@@ -169,7 +188,21 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> LabelledCase:
         approximate_head=points("head", HEAD),
         approximate_ears={side: points(side, EAR) for side in SIDES},
         test_only=described.split == "test",
+        has_head=described.field == "head",
+        one_label=described.outline == "whole",
+        rough_outline=described.outline == "rough",
     )
+
+
+def _split(outline: Volume, landmarks: np.ndarray) -> Volume:
+    """One label into two: each voxel goes with its nearest landmark."""
+    points = transform(outline.affine, np.argwhere(outline.voxels)[:, ::-1])
+    cochlear, vestibular = (
+        np.nanmin(cdist(points, landmarks[rows(EAR, names)]), axis=1) for names in (COCHLEAR, VESTIBULAR)
+    )
+    labels = np.zeros(outline.voxels.shape, dtype=np.uint8)
+    labels[outline.voxels != 0] = np.where(cochlear < vestibular, *LABYRINTH)
+    return Volume(labels, outline.affine)
 
 
 @lru_cache(maxsize=4)

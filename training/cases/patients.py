@@ -7,7 +7,7 @@ from innerear.core.errors import InputError
 
 from .labelled import LabelledCase
 
-HELD_OUT, VALIDATION = 0.2, 0.15  # fractions of the patients
+HELD_OUT = 0.2  # of the patients
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,20 @@ class Patients:
         )
 
 
-def split_patients(cases: Sequence[LabelledCase], seen: Collection[str], validate: bool) -> Patients:
+def split_patients(cases: Sequence[LabelledCase], seen: Collection[str], validating: float) -> Patients:
     """Splits in the order of the patients' keys, so that adding cases moves few patients to another group.
 
     Args:
         cases: The usable cases. If any is marked for testing, those patients are the held-out ones.
         seen: The keys of the old bundle's training patients, who cannot be held out unless they are marked.
-        validate: Whether to set patients aside for validation.
+        validating: The fraction of the patients to set aside for validation: at least one, unless it is 0.
     """
     keys = sorted({case.key for case in cases}, key=lambda key: (key in seen, key))
     marked = {case.key for case in cases if case.test_only}
     held_out = marked or {key for key in keys[: max(1, round(HELD_OUT * len(keys)))] if key not in seen}
     rest = [key for key in keys if key not in held_out]
-    validation = rest[: max(1, round(VALIDATION * len(keys)))] if validate else []
-    if validate and len(rest) == len(validation):
+    validation = rest[: max(1, round(validating * len(keys)))] if validating else []
+    if validating and len(rest) == len(validation):
         raise InputError(
             f"The usable cases are of {len(keys)} patients, which leaves none to train on once one is held out and "
             "one validates. Label more patients."

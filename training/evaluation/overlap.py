@@ -1,10 +1,10 @@
 """How well two boxes, or two outlines, agree."""
 
-from dataclasses import replace
-
 import numpy as np
+from scipy import ndimage
 from scipy.stats import qmc
 
+from innerear.core.geometry import transform
 from innerear.records.result import Box
 from innerear.scan.volume import Volume
 
@@ -20,11 +20,13 @@ def box_overlap(one: Box, other: Box) -> tuple[float, float]:
 
 
 def dice(found: Volume, truth: Volume) -> float:
-    """Of the whole labyrinth, on the truth's grid. NaN if the truth has none."""
+    """Of the whole labyrinth, by nearest neighbour on the truth's grid. NaN if the truth has none."""
     true = truth.voxels > 0
     if not true.any():
         return np.nan
-    mask = replace(found, voxels=(found.voxels > 0).astype(np.float32))
-    shared = (true & (mask.resample(truth.affine, true.shape, outside=0).voxels > 0.5)).sum()
-    found_voxels = mask.voxels.sum() * abs(np.linalg.det(found.affine) / np.linalg.det(truth.affine))
-    return float(min(2 * shared / (true.sum() + found_voxels), 1))
+    centres = transform(truth.affine, np.argwhere(true)[:, ::-1])
+    shared = (
+        ndimage.map_coordinates(found.voxels, found.to_index(centres)[:, ::-1].T, order=0, mode="grid-constant") > 0
+    )
+    found_voxels = np.count_nonzero(found.voxels) * abs(np.linalg.det(found.affine) / np.linalg.det(truth.affine))
+    return float(min(2 * shared.sum() / (true.sum() + found_voxels), 1))

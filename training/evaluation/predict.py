@@ -55,7 +55,8 @@ def _store(task: tuple[LabelledCase, Path], model: Path, device: str) -> None:
 
 def _predict(case: LabelledCase, model: Path, device: str) -> Prediction:
     scan = case.load().scan
-    result = analyze(scan, model=loaded_bundle(model, device), progress=None)
+    side = None if case.has_head else next(iter(case.located_ears), None)
+    result = analyze(scan, side=side, model=loaded_bundle(model, device), progress=None)
     ears = result.ears.items()
     return Prediction(
         points={"head": result.head_landmarks, **{side: ear.landmarks for side, ear in ears}, **result.landmark_sets},
@@ -64,7 +65,7 @@ def _predict(case: LabelledCase, model: Path, device: str) -> Prediction:
         dice={
             side: dice(Volume.from_image(ear.images["labyrinth.seg"]), outline)
             for side, ear in ears
-            if (outline := case.labyrinth(side)) and ear.status == "scored"
+            if (outline := case.labyrinth(side)) and "labyrinth.seg" in ear.images
         },
         voxel_digest=hashlib.sha256(np.ascontiguousarray(scan.voxels).data).hexdigest(),
         shape=scan.voxels.shape,

@@ -1,7 +1,7 @@
 """Trials on labelled scans: as they are, altered, and turned."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -24,6 +24,7 @@ from .trials import Subject, Trial
 
 REAL, SEEN, SIMULATED_CASES = "real", "seen in training", "simulated cases"
 ALTERED, NOISY, ROTATIONS = "real, altered", "real, altered, with 100 HU of noise", "rotations"
+INHERITED = ", seen by the starting bundle"
 ARTIFICIAL = ("artificial_aplasia", "cystic_cochlea")
 # The ROI paper's grid, in degrees.
 YAWS = ROLLS = range(-15, 16, 5)
@@ -38,11 +39,12 @@ class BundleChoice:
     seen_by_head: set[str]
     seen_by_ear: set[str]  # in training or calibration
     held_out: dict[str, Path]  # by patient: a bundle whose ear models were trained without them
+    inherited: set[str] = field(default_factory=set)  # of those, whom the weights had seen before that training
 
     def for_ears(self, case: LabelledCase, cohort: str) -> tuple[str, Path]:
-        """The cohort to report the case in, which is SEEN or else `cohort`, and the bundle's folder."""
+        """The cohort to report the case in, which is `cohort` if it is unseen, and the bundle's folder."""
         if case.key in self.held_out:
-            return cohort, self.held_out[case.key]
+            return cohort + INHERITED * (case.key in self.inherited), self.held_out[case.key]
         return SEEN if case.key in self.seen_by_ear else cohort, self.main
 
 
@@ -81,7 +83,10 @@ def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelle
 
 
 def labelled_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Iterator[Trial]:
+    """Each case that has a head, as it was scanned."""
     for name, case in cases.items():
+        if not case.has_head:
+            continue
         cohort, model = models.for_ears(case, SIMULATED_CASES if case.simulated else REAL)
         labels = {side: case.label(side) for side in SIDES}
         subject = partial(_as_scanned, case, case.key not in models.seen_by_head or cohort == SEEN)
@@ -91,7 +96,7 @@ def labelled_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Ite
 def altered_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Iterator[Trial]:
     """For normal ears that have an outline. Both ears of a scan are altered at once."""
     for name, case in cases.items():
-        sides = [side for side in case.normal_ears if case.labyrinth(side)]
+        sides = [side for side in case.normal_ears if case.has_head and case.labyrinth(side)]
         kinds = [*product((0, 100), ("normal", *ARTIFICIAL)), *product((0,), MALFORMATIONS)]
         for noise, label in kinds if sides else ():
             cohort, model = models.for_ears(case, NOISY if noise else ALTERED)

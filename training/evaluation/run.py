@@ -15,6 +15,7 @@ from ..bundles import loaded_bundle, seen_by
 from ..cases.labelled import find_cases
 from ..stages import ACCURACY, CALIBRATION, HEAD_AGENTS, stages_behind
 from ..workers import with_progress
+from .crops import crop_trials
 from .plots import draw_plots
 from .real import ALTERED, SEEN, BundleChoice, altered_trials, apply_labels, labelled_trials, rotation_trials
 from .shapes import shape_trials
@@ -60,7 +61,7 @@ def evaluate(
         )
         if rotations and rotations not in cases:
             raise InputError(f"There is no case {rotations!r} to rotate. Choose from: {', '.join(cases)}.")
-        trials += labelled_trials(cases, models)
+        trials += [*labelled_trials(cases, models), *crop_trials(cases, models, altered)]
         if altered:
             trials += altered_trials(cases, models)
             seen = sum(models.for_ears(case, ALTERED)[0] == SEEN for case in cases.values())
@@ -77,10 +78,9 @@ def _models(model: Path, work: Path | None, device: str) -> BundleChoice:
     if work and not folds:
         raise InputError(f"{work} holds no folds. Give the work folder of `innerear-train all`.")
     held_out = {patient: fold for fold in folds for patient in loaded_bundle(fold, device).training["left_out"]}
-    bundle = loaded_bundle(model, device)
-    return BundleChoice(
-        model, seen_by(bundle, HEAD_AGENTS.name), seen_by(bundle, *stages_behind(ACCURACY), CALIBRATION), held_out
-    )
+    bundle, ear_stages = loaded_bundle(model, device), [*stages_behind(ACCURACY), CALIBRATION]
+    inherited = {key for key, fold in held_out.items() if key in seen_by(loaded_bundle(fold, device), *ear_stages)}
+    return BundleChoice(model, seen_by(bundle, HEAD_AGENTS.name), seen_by(bundle, *ear_stages), held_out, inherited)
 
 
 def run_trials(

@@ -122,6 +122,7 @@ def _ear_tables(ears: list[Row]) -> Iterator[str]:
         }
         figures = {f"{name}, mm": column(normal, *names) for name, names in sets.items()}
         figures |= {f"{name}, mm": column(normal, f"{name}_error") for name in (*EAR_SETS["set_a"], *EAR_SETS["set_b"])}
+        figures["Midpoint of the round window, mm"] = column(normal, "round_window_error")
         figures["Labyrinth Dice, normal"] = column(normal, "dice")
         figures["Labyrinth Dice, malformed"] = column([row for row in rows if row["label"] != "normal"], "dice")
         figures["Error of cochlear A, %"] = 100 * column(rows, "cochlear_a_error")
@@ -129,7 +130,7 @@ def _ear_tables(ears: list[Row]) -> Iterator[str]:
         figures["Change in A between voxel sizes, mm"] = np.array([np.ptp(pair) for pair in pairs if len(pair) > 1])
         if any(map(len, figures.values())):
             yield _spread_table(f"Ears, {title} (set B without sinus and external canal)", figures)
-            unscored = why_missing(row for row in rows if row.get("status") != "scored")
+            unscored = why_missing(row for row in rows if row.get("status") not in ("scored", "measured"))
             yield (
                 f"Left out, of {len(rows)} ears: {in_words(unscored)}. In the normal ones, "
                 f"{column(normal, 'missed').sum():.0f} labelled landmarks were not found, and have no error."

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from innerear import InputError, analyze
-from innerear.catalogue.landmarks import EAR, HEAD, Side, from_named, located_sides
+from innerear.catalogue.landmarks import EAR, HEAD, Side, from_named, located_sides, rows
+from innerear.catalogue.measurements import ROUND_WINDOW
 from innerear.core.geometry import distances, present
 from innerear.records.result import Ear, Result
 from innerear.roi.boxes import ear_boxes
@@ -33,6 +34,7 @@ class Subject:
     ears: dict[Side, np.ndarray] = field(default_factory=dict)
     labyrinths: dict[Side, Volume] = field(default_factory=dict)  # 1 is the cochlea, 2 the vestibule and canals
     cochlear_a: dict[Side, float] = field(default_factory=dict)
+    side: Side | None = None  # given to the analysis, as a crop needs
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def observe(trial: Trial, device: str, keep_runs: bool = False) -> Observation:
     try:
         subject = trial.subject()
         model = loaded_bundle(trial.model, device)
-        result = analyze(subject.scan, model=model, score=bool(trial.labels), progress=None)
+        result = analyze(subject.scan, side=subject.side, model=model, score=bool(trial.labels), progress=None)
     except InputError as error:
         refused = {"status": "refused", "reason": str(error)}
         ears = [about | {"side": side, "label": label} | refused for side, label in trial.labels.items()]
@@ -99,15 +101,19 @@ def _head_row(result: Result, truth: np.ndarray) -> Row:
 
 def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
     row: Row = {"status": ear.status, "reason": ear.reason, "verdict": ear.verdict, "resolution": ear.resolution}
-    if ear.status != "scored":
+    if ear.status not in ("scored", "measured"):
         return row
-    row |= {"ours": ear.score, "A": ear.scores["A"], "decided_by": " ".join(ear.decided_by)}
-    row |= {f"{score}_{name}": value for score in "DUC" for name, value in ear.scores[score].items()}
-    row |= {"findings": "; ".join(ear.decisive_findings)}
+    if ear.status == "scored":
+        row |= {"ours": ear.score, "A": ear.scores["A"], "decided_by": " ".join(ear.decided_by)}
+        row |= {f"{score}_{name}": value for score in "DUC" for name, value in ear.scores[score].items()}
+        row |= {"findings": "; ".join(ear.decisive_findings)}
     row |= {name: measurement["value"] for name, measurement in ear.measurements.items()}
     if side in subject.ears:
-        errors = distances(from_named(EAR, ear.landmarks), subject.ears[side]).tolist()
+        landmarks = from_named(EAR, ear.landmarks)
+        errors = distances(landmarks, subject.ears[side]).tolist()
         row |= {f"{name}_error": error for name, error in zip(EAR, errors, strict=True)}
+        found, true = (points[rows(EAR, ROUND_WINDOW)].mean(axis=0) for points in (landmarks, subject.ears[side]))
+        row["round_window_error"] = float(distances(found, true))
         row["missed"] = int((present(subject.ears[side]) & np.isnan(errors)).sum())
     if side in subject.labyrinths:
         row["dice"] = dice(Volume.from_image(ear.images["labyrinth.seg"]), subject.labyrinths[side])

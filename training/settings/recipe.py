@@ -106,4 +106,6 @@ class Recipe:
     labyrinth_tuning: SegmenterRecipe
     calibration: ScanSet  # the normal ears behind the normal range
     accuracy: ScanSet  # `simulated` ears of each malformation and slice thickness, to measure errors and sensitivity
+    folds: Annotated[Count, Field(ge=2)] = 3  # of the cross-validation
+    validation_fraction: Fraction = 0.15  # of the patients in fine-tuning; with 0, simulated scans validate
     landmark_sets: dict[str, SetRecipe] = field(default_factory=dict)

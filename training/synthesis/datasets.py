@@ -23,6 +23,7 @@ from innerear.simulate.scanner import Scanner, draw_scanner
 from ..cases.labelled import LabelledCase
 from ..settings.recipe import ScanSet
 from .alterations import draw_rescanner, draw_warp, fill_air_with_fluid, rescan, shrunken, unwarp
+from .crops import Crop, set_into, simulated_host
 from .grafts import with_artificial_aplasia, with_graft
 from .requests import ScanRequest
 
@@ -30,6 +31,8 @@ THICKNESSES = (0.6, 1.0, 1.5)  # mm; the bands in which a new bundle's accuracy 
 LABEL_SPACING = 0.2  # mm
 EAR_PROTOCOL_PROBABILITIES = (0.08, 0.12, 0.3, 0.22, 0.28)  # in the order of PROTOCOLS
 SET_B_REACH = 30.0  # mm from the labyrinth's centre
+CROP_PROTOCOL_PROBABILITIES = (0.25, 0.1, 0.3, 0.15, 0.2)  # crops are the only real ears in fine voxels
+CROP_FIELD, CROP_BLUR, FINEST_CROP = 36.0, 0.22, 0.2  # mm
 FINEST_EAR = 0.26  # mm; the models average finer scans down to about this
 
 
@@ -42,6 +45,9 @@ class EarCase:
     patient: str | None = None  # their key; None if simulated
     structures: Volume | None = None  # the true label map
     malformation: Malformation | None = None
+    host: str | None = None  # the key of the patient into whose head a crop was set
+    scanned: Volume | None = None  # 1 where the scan shows this ear itself, and no seam or host; None for everywhere
+    one_label: bool = False  # the outline's border between cochlea and vestibule is only a guess
 
 
 def head_case(request: ScanRequest) -> Case:
@@ -86,6 +92,8 @@ def normal_ear(request: ScanRequest) -> EarCase:
         field = _set_b_field(head.points(HEAD), side, rng)
         case = scan_case(head, _ear_scanner(rng), field, rng)
         return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side])
+    if not request.source.has_head:
+        return _crop_in_head(request, request.source, rng)
     case = request.source.load()
     if request.altered:
         warp = draw_warp(rng, labyrinth_centre(case.head, side), ripples={60: 0.5, 22: 0.17})
@@ -94,6 +102,32 @@ def normal_ear(request: ScanRequest) -> EarCase:
     scan = case.scan if request.altered else case.scan.crop(labyrinth_centre(case.head, side), SET_B_REACH)
     frame, labelled = ear_frame(case.head, head_pose(case.head), side), present(request.source.ears[side])
     return EarCase(scan, frame, case.ears[side], labelled, request.source.key)
+
+
+def _crop_in_head(
+    request: ScanRequest, source: LabelledCase, rng: np.random.Generator, may_be_alone: bool = False
+) -> EarCase:
+    """One that stays alone also keeps its air, as a researcher's crop has it. The host then only gives the frame."""
+    side, crop, is_alone = request.side, Crop.of(source, request.side), may_be_alone and rng.random() < 0.35
+    crop = crop if is_alone else crop.with_fluid(middle_ear=rng.random() < 0.15)
+    crop = crop.strained(rng) if request.altered else crop
+    scanner = _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=CROP_PROTOCOL_PROBABILITIES)], FINEST_CROP)
+    # The crop has a sharp kernel's blur and noise already.
+    blur = np.sqrt(max(scanner.blur**2 - CROP_BLUR**2, 0))
+    scanner = replace(scanner, blur=blur, noise=scanner.noise * rng.random(), round_field=False)
+    host = request.host.load() if request.host else simulated_host(request.seed, side, CROP_FIELD)
+    case, frame = set_into(crop, host, scanner, CROP_FIELD, rng)
+    return EarCase(
+        crop.scan if is_alone else case.scan,
+        frame,
+        crop.landmarks,
+        present(source.ears[side]),
+        source.key,
+        crop.outline,
+        host=request.host.key if request.host else None,
+        scanned=crop.scanned,
+        one_label=source.one_label,
+    )
 
 
 def any_ear(request: ScanRequest) -> EarCase:
@@ -105,10 +139,16 @@ def any_ear(request: ScanRequest) -> EarCase:
 def any_or_filled_ear(request: ScanRequest) -> EarCase:
     """Like `any_ear`, but a third have the cochlea filled with mottled bone: the paper's artificial aplasia.
 
-    A labelled ear stays as it is, with its own outline.
+    A labelled ear has its own outline. It stays as it is, unless it is a crop: most of those are set into heads.
     """
+    if request.source and not request.source.has_head:
+        return _crop_in_head(request, request.source, request.rng(7), may_be_alone=True)
     if request.source:
-        return replace(normal_ear(replace(request, altered=False)), structures=request.source.labyrinth(request.side))
+        return replace(
+            normal_ear(replace(request, altered=False)),
+            structures=request.source.labyrinth(request.side),
+            one_label=request.source.one_label,
+        )
     rng = request.rng(7)
     if rng.random() > 1 / 3:
         return any_ear(request)
@@ -161,7 +201,9 @@ def normal_shapes(scans: ScanSet, cases: Sequence[LabelledCase]) -> np.ndarray:
     """
     heads = (posed_head(seed) for seed in scans.seeds[:100])
     ears = [(h.points(HEAD), side, h.points(f"{side}_{name}" for name in EAR)) for h in heads for side in SIDES]
-    ears += [(case.approximate_head, side, case.ears[side]) for case in cases for side in case.normal_ears]
+    ears += [
+        (case.approximate_head, side, case.ears[side]) for case in cases if case.has_head for side in case.normal_ears
+    ]
     return np.array([transform(np.linalg.inv(ear_frame(head, head_pose(head), side)), ear) for head, side, ear in ears])
 
 

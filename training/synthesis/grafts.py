@@ -49,6 +49,16 @@ def with_artificial_aplasia(scan: Volume, labyrinth: Volume, rng: np.random.Gene
     return scan
 
 
+def with_dense_aplasia(scan: Volume, labyrinth: Volume) -> Volume:
+    """The cochlea becomes plain bone, as dense as this ear's otic capsule. Arguments as for the artificial aplasia."""
+    scan = _copy(scan)
+    near = scan.crop(labyrinth.corners(), margin=3)
+    distance = cochlea_distance(labyrinth, near)
+    capsule = np.percentile(near.voxels[(distance > APLASIA_MARGIN) & (distance <= APLASIA_MARGIN + 1)], 75)
+    near.voxels[:] = near.voxels + (capsule - near.voxels) * np.interp(distance - APLASIA_MARGIN, (0, 0.3), (1, 0))
+    return scan
+
+
 def with_cystic_cochlea(scan: Volume, labyrinth: Volume) -> Volume:
     """The cochlea's convex outline becomes one space, as dark as this ear's vestibule."""
     grid = _padded(labyrinth, 8)

@@ -20,6 +20,7 @@ class ScanRequest:
     source: LabelledCase | None = None  # None for a simulated person
     altered: bool = True  # the first copy of each labelled case is left as it was scanned
     side: Side = "right"  # for a scan of one ear
+    host: LabelledCase | None = None  # the real head that a crop is set into; None for a simulated one
 
     def rng(self, stream: int) -> np.random.Generator:
         """Each use of a request passes its own `stream` number, and gets independent random numbers."""
@@ -45,3 +46,15 @@ def ear_requests(
     """Like `head_requests`, with one request for each ear. `usable` gives the sides to take from a labelled case."""
     heads = head_requests(scans, [case for case in cases if usable(case)])
     return [replace(head, side=side) for head in heads for side in (usable(head.source) if head.source else SIDES)]
+
+
+def with_real_hosts(requests: Sequence[ScanRequest], cases: Sequence[LabelledCase]) -> list[ScanRequest]:
+    """Every third copy of a crop is set into one of the cases' heads instead of a simulated one."""
+
+    def hosted(request: ScanRequest) -> ScanRequest:
+        if not request.source or request.source.has_head or request.seed % 3:
+            return request
+        hosts = [case for case in cases if case.has_head and request.side in case.labelled_normal_ears]
+        return replace(request, host=hosts[request.seed // 3 % len(hosts)]) if hosts else request
+
+    return [*map(hosted, requests)]

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 
 from innerear.core.geometry import rotation
+from innerear.networks.block import Block
 from innerear.networks.devices import to_tensor
-from innerear.networks.sampler import WATER
+from innerear.networks.sampler import WATER, Level
+from innerear.scan.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,17 @@ def vary_intensity(cubes: torch.Tensor, rng: np.random.Generator) -> torch.Tenso
     gain, contrast, noise = to_tensor([rng.uniform(*each, shape) for each in ranges], cubes.device)
     varied = torch.addcmul(cubes * gain, (cubes - WATER).clamp_(min=0), contrast)
     return varied.addcmul_(torch.rand_like(cubes).sub_(0.5), noise**2)
+
+
+def scanned_level(scanned: Volume | None, device: torch.device) -> Level | None:
+    """An `EarCase`'s mask, ready to be sampled. The seam counts as not scanned."""
+    return Level.of(to_tensor(scanned.voxels >= 1, device, np.uint8), scanned.affine) if scanned else None
+
+
+def scanned_masks(block: Block, levels: Sequence[Level | None], frames: np.ndarray, like: torch.Tensor) -> torch.Tensor:
+    """For a batch of blocks: 1 at the voxels that may count in a loss, and 0 elsewhere."""
+    masks = torch.ones_like(like, dtype=torch.float32)
+    for mask, level, frame in zip(masks, levels, frames, strict=True):
+        if level:
+            mask.copy_(block.sample([level], frame[None], "nearest")[0])
+    return masks

@@ -74,38 +74,38 @@ class DqnTrainer(Trainer):
     @torch.no_grad()
     def _walk(self, augmented: AugmentedStates, steps: int, epsilon: float, rng: np.random.Generator) -> np.ndarray:
         """ε-greedy steps, all on the device: the trails after each, (steps, teams, agents, frames, 3)."""
-        network, team, shape = self.network.eval(), self.network.spec, (steps, *augmented.order.shape)
+        network, spec, shape = self.network.eval(), self.network.spec, (steps, *augmented.order.shape)
         chosen = np.where(rng.random(shape) < epsilon, rng.integers(len(MOVES), size=shape), -1)
         moves, path = to_tensor(MOVES, self.device), [to_tensor(augmented.trails[:, :, -1], self.device)]
-        trails = [recent(path, team.frames)]
+        trails = [recent(path, spec.frames)]
         for by_chance in to_tensor(chosen, self.device, np.int64):
             with mixed_precision(self.device):
-                patches = sample_states(augmented.levels, trails[-1], augmented.steps, team.patch)
+                patches = sample_states(augmented.levels, trails[-1], augmented.steps, spec.patch)
                 greedy = network.q_values(*network.rate(self._encode(network, patches, augmented.scales))).argmax(
                     dim=-1
                 )
             path.append(
                 path[-1] + (augmented.steps @ moves[torch.where(by_chance < 0, greedy, by_chance), :, None])[..., 0]
             )
-            trails.append(recent(path, team.frames))
+            trails.append(recent(path, spec.frames))
         return to_array(torch.stack(trails[1:]))
 
     def _bellman_loss(self, augmented: AugmentedStates, rng: np.random.Generator) -> torch.Tensor:
         """Q should be the reward plus the target network's discounted value; each part has its own term."""
-        network, team, bootstrapped = (
+        network, spec, bootstrapped = (
             self.network.train(),
             self.network.spec,
             min(self.settings.bootstrapped, self.batch),
         )
         offsets = augmented.offsets()
-        weights = to_tensor(_loss_weights(offsets, team.patch), self.device)[..., None]
+        weights = to_tensor(_loss_weights(offsets, spec.patch), self.device)[..., None]
         rewards, ends = move_outcomes(to_tensor(np.nan_to_num(offsets), self.device))
         # In a flipped view no move has a reward, so the agents learn to doubt a scan with a wrong orientation.
         flipped = to_tensor(augmented.flipped[:, None, None, None], self.device, bool)
         rewards, ends = rewards.masked_fill(flipped, 0), ends | flipped
 
         with mixed_precision(self.device):
-            patches = vary_intensity(augmented.patches(team.patch).flatten(0, 1), rng).unflatten(0, offsets.shape[:2])
+            patches = vary_intensity(augmented.patches(spec.patch).flatten(0, 1), rng).unflatten(0, offsets.shape[:2])
             expected_rewards, expected_values = network.rate_everywhere(
                 self._encode(network, patches, augmented.scales)
             )
@@ -114,7 +114,7 @@ class DqnTrainer(Trainer):
         reward_errors = functional.smooth_l1_loss(expected_rewards, rewards, reduction="none", beta=0.3)
         value_errors = functional.smooth_l1_loss(expected_values[:bootstrapped], next_values, reduction="none")
         value_loss = (value_errors * weights[:bootstrapped]).sum() / weights[:bootstrapped].sum().clamp(min=1)
-        return (reward_errors * weights).sum() / weights.sum().clamp(min=1) + 0.3 * (1 - team.discount) * value_loss
+        return (reward_errors * weights).sum() / weights.sum().clamp(min=1) + 0.3 * (1 - spec.discount) * value_loss
 
     @torch.no_grad()
     def _next_values(self, augmented: AugmentedStates, teams: int) -> torch.Tensor:

@@ -23,7 +23,7 @@ from .normal_ears import LoadedEar
 from .training_run import ALL_PATIENTS, TrainingRun
 
 # A new set's bundle stores these.
-SEARCH = SearchSettings(runs=5, start_scatter=1.5, max_steps=40, refinements=2)
+SEARCH = SearchSettings(runs=5, start_scatter=1.5, max_steps=40, refinements=2, settled=0, refinements_are_states=False)
 MOST_DOUBT, MOST_SPREAD = 0.78, 3.0
 
 

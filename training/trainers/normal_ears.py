@@ -13,11 +13,12 @@ from innerear.agents.ear import REACH
 from innerear.core.geometry import present, transform
 from innerear.networks.devices import Network
 from innerear.networks.sampler import Pyramid, Window, build_pyramid
+from innerear.scan.volume import Volume
 
 from ..settings.recipe import Schedule
 from ..stages import Stage
 from ..synthesis.datasets import EarCase, normal_ear
-from ..synthesis.requests import ear_requests
+from ..synthesis.requests import ear_requests, with_real_hosts
 from .checkpoints import Trainer, finished, load_best, train
 from .environment import Example
 from .growing_dataset import GrowingDataset
@@ -35,12 +36,14 @@ class LoadedEar:
     landmarks: np.ndarray
     labelled: np.ndarray
     reachable: np.ndarray
-    patient: str | None
+    patients: set[str]  # whose scans it was made from
+    scanned: Volume | None  # as in `EarCase`
 
     @classmethod
     def of(cls, ear: EarCase, pyramid: Pyramid) -> "LoadedEar":
         labelled = present(ear.landmarks) if ear.labelled is None else ear.labelled
-        return cls(pyramid, ear.frame, ear.landmarks, labelled, ear.scan.contains(ear.landmarks, -3), ear.patient)
+        reachable, patients = ear.scan.contains(ear.landmarks, -3), {key for key in (ear.patient, ear.host) if key}
+        return cls(pyramid, ear.frame, ear.landmarks, labelled, reachable, patients, ear.scanned)
 
     def example(self, mean_positions: np.ndarray) -> Example:
         starts = transform(self.frame, mean_positions)
@@ -80,9 +83,9 @@ def train_on_normal_ears(
             train(trainer(network, simulated.ready, validation, schedule), schedule, base, simulated)
             load_best(network, base)
         simulated.grow(1)
-        real = [(ear.patient, prepare(ear)) for ear in tqdm(ears, "real ears", mininterval=5)]
+        real = [(ear.patients, prepare(ear)) for ear in tqdm(ears, "real ears", mininterval=5)]
         for fold, left_out in run.folds.items():
-            kept, fraction = [ear for patient, ear in real if patient not in left_out], run.recipe.real_fraction
+            kept, fraction = [ear for patients, ear in real if not patients & left_out], run.recipe.real_fraction
             repeats = max(1, round(fraction / (1 - fraction) * simulated_count / max(len(kept), 1)))
             train(trainer(deepcopy(network), simulated.ready + repeats * kept, validation, tuning), tuning, tuned[fold])
     return {fold: load_best(deepcopy(network), checkpoint) for fold, checkpoint in tuned.items()}
@@ -97,6 +100,7 @@ def _normal_ears(
         return LoadedEar.of(ear, build_pyramid(ear.scan.crop(ear.frame[:3, 3], REACH), spacings, run.device, window))
 
     requests = ear_requests(run.recipe.ear.training, run.patients.training, stage.learns_from)
+    requests = with_real_hosts(requests, run.patients.training)
     requests.sort(key=lambda request: request.source is not None)
     validation_requests = ear_requests(run.recipe.ear.validation, run.patients.validation, stage.learns_from)
     validation, training = run.make_scans(normal_ear, validation_requests, requests)

@@ -1,8 +1,9 @@
 """Trains the segmenter on ears with an outline, normal and malformed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from ..settings.recipe import SegmenterRecipe
 from ..stages import Stage
 from ..synthesis.datasets import EarCase, any_ear, any_or_filled_ear
 from ..synthesis.requests import ScanRequest, ear_requests
-from .augmentation import Jitter, vary_intensity
+from .augmentation import Jitter, scanned_level, scanned_masks, vary_intensity
 from .checkpoints import Trainer, finished, load_best, train
 from .growing_dataset import GrowingDataset
 from .precision import mixed_precision
@@ -34,14 +35,23 @@ class OutlinedEar:
     image: Level
     structures: Level
     frame: np.ndarray  # of the segmenter's box
-    labyrinth_only: bool  # a labelled case outlines nothing else
+    patient: str | None  # None if simulated. A labelled case outlines the labyrinth alone.
+    one_label: bool  # as in `EarCase`, like the next
+    scanned: Level | None
 
     @classmethod
     def of(cls, ear: EarCase, spec: SegmenterSpec, device: torch.device) -> "OutlinedEar":
         assert ear.structures is not None
         labels = Level.of(to_tensor(ear.structures.voxels, device, np.uint8), ear.structures.affine)
         image = build_pyramid(ear.scan, [spec.block.spacing], device, spec.window)[spec.block.spacing]
-        return cls(image, labels, ear.frame @ spec.block.placement, labyrinth_only=ear.patient is not None)
+        return cls(
+            image,
+            labels,
+            ear.frame @ spec.block.placement,
+            ear.patient,
+            ear.one_label,
+            scanned_level(ear.scanned, device),
+        )
 
 
 @dataclass
@@ -55,14 +65,20 @@ class SegmenterTrainer(Trainer):
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
         ears = [self.ears[index] for index in rng.integers(len(self.ears), size=self.batch)]
-        boxes, labels = _sample(self.network.spec.block, ears, JITTER.applied([ear.frame for ear in ears], rng))
+        block, frames = self.network.spec.block, JITTER.applied([ear.frame for ear in ears], rng)
+        boxes, labels = _sample(block, ears, frames)
+        masks = scanned_masks(block, [ear.scanned for ear in ears], frames, boxes)
         self.network.train(update < self.frozen_from)
         with mixed_precision(boxes.device):
             logits = self.network(vary_intensity(boxes, rng)).contiguous()
-        probabilities, labels = logits.softmax(dim=1), _completed(labels, logits, ears).long()
+        # What was not scanned becomes background with no probability, which neither term counts.
+        probabilities, labels = (
+            logits.softmax(dim=1) * masks[:, None],
+            (_completed(labels, logits, ears) * masks).long(),
+        )
         of_true_class = probabilities.gather(1, labels[:, None])
         dice = _dice(_sums(of_true_class, labels), probabilities.sum(dim=(0, 2, 3, 4)), labels)
-        return -10 * (of_true_class + 1e-30).log().mean() + 1 - dice.mean()
+        return -10 * ((of_true_class[:, 0] + 1e-30).log() * masks).mean() + 1 - dice.mean()
 
     @torch.no_grad()
     def validation_error(self) -> float:
@@ -71,7 +87,7 @@ class SegmenterTrainer(Trainer):
         pairs = [(self.network(boxes).argmax(dim=1), labels) for boxes, labels in samples]
         found, labels = (torch.cat(each).long() for each in zip(*pairs, strict=True))
         dice = _dice(_sums(found == labels, labels), _sums(torch.ones_like(found), found), labels)
-        return 1 - float(dice[: len(LABYRINTH) if self.validation[0].labyrinth_only else None].mean())
+        return 1 - float(dice[: len(LABYRINTH) if self.validation[0].patient else None].mean())
 
 
 def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, SegmenterModel]:
@@ -80,27 +96,38 @@ def train_segmenter(run: TrainingRun, stage: Stage) -> dict[str, SegmenterModel]
     if network.spec.outputs != SegmenterSpec().outputs:
         raise InputError("This segmenter has other structures than this version of InnerEar. Use --preset quick.")
 
-    def fit(
-        checkpoint: Path, make: Callable[[ScanRequest], EarCase], recipe: SegmenterRecipe, frozen_from: int
-    ) -> None:
-        if not finished(checkpoint, recipe.schedule):
-            requests = ear_requests(recipe.training, run.patients.training, stage.learns_from)
-            validation_requests = ear_requests(recipe.validation, run.patients.validation, stage.learns_from)
-            validation, training = run.make_scans(make, validation_requests, requests)
-            dataset = GrowingDataset(
-                (OutlinedEar.of(ear, network.spec, run.device) for _, ear in training), len(requests)
-            )
-            validation_ears = [OutlinedEar.of(ear, network.spec, run.device) for _, ear in validation]
-            trainer = SegmenterTrainer(network, dataset.ready, validation_ears, recipe.schedule.batch, frozen_from)
-            train(trainer, recipe.schedule, checkpoint, dataset)
+    def examples(
+        make: Callable[[ScanRequest], EarCase], recipe: SegmenterRecipe
+    ) -> tuple[list[OutlinedEar], Iterator[OutlinedEar], int]:
+        requests = ear_requests(recipe.training, run.patients.training, stage.learns_from)
+        validation_requests = ear_requests(recipe.validation, run.patients.validation, stage.learns_from)
+        validation, training = run.make_scans(make, validation_requests, requests)
+        load = partial(OutlinedEar.of, spec=network.spec, device=run.device)
+        return [load(ear) for _, ear in validation], (load(ear) for _, ear in training), len(requests)
+
+    first, checkpoint = run.recipe.labyrinth, run.checkpoint(stage.name)
+    if updates := first.schedule.updates:
+        if not finished(checkpoint, first.schedule):
+            validation, ears, count = examples(any_ear, replace(first, training=replace(first.training, real=0)))
+            dataset = GrowingDataset(ears, count)
+            trainer = SegmenterTrainer(network, dataset.ready, validation, first.schedule.batch, round(0.8 * updates))
+            train(trainer, first.schedule, checkpoint, dataset)
         load_best(network, checkpoint)
 
-    first = run.recipe.labyrinth
-    if updates := first.schedule.updates:
-        simulated_only = replace(first, training=replace(first.training, real=0))
-        fit(run.checkpoint(stage.name), any_ear, simulated_only, frozen_from=round(0.8 * updates))
-    fit(run.checkpoint(stage.name, ALL_PATIENTS), any_or_filled_ear, run.recipe.labyrinth_tuning, frozen_from=0)
-    return {ALL_PATIENTS: replace(run.old.segmenter, network=network)}
+    # A fold that leaves out nobody whose outline trains has the same network as the new bundle.
+    tuning = run.recipe.labyrinth_tuning
+    outlined = {case.key for case in run.patients.only(stage.learns_from).training if tuning.training.real}
+    own = {fold: fold if left_out & outlined else ALL_PATIENTS for fold, left_out in run.folds.items()}
+    tuned = {fold: run.checkpoint(stage.name, fold) for fold in own.values()}
+    if not all(finished(each, tuning.schedule) for each in tuned.values()):
+        validation, ears, _ = examples(any_or_filled_ear, tuning)
+        every = list(ears)
+        for fold, each in tuned.items():
+            kept = [ear for ear in every if ear.patient not in run.folds[fold]]
+            train(
+                SegmenterTrainer(deepcopy(network), kept, validation, tuning.schedule.batch, 0), tuning.schedule, each
+            )
+    return {fold: replace(run.old.segmenter, network=load_best(deepcopy(network), tuned[own[fold]])) for fold in own}
 
 
 def _sample(block: Block, ears: Sequence[OutlinedEar], frames: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
@@ -109,13 +136,14 @@ def _sample(block: Block, ears: Sequence[OutlinedEar], frames: np.ndarray) -> tu
 
 
 def _completed(labels: torch.Tensor, logits: torch.Tensor, ears: Sequence[OutlinedEar]) -> torch.Tensor:
-    """Real cases outline only the labyrinth. Outside it, the network's best other class serves as the label."""
+    """Where a real outline allows several classes, the network's best of those serves as the label."""
+    labyrinth = torch.isin(torch.arange(len(Structure)), torch.tensor(LABYRINTH)).to(logits.device)[:, None, None, None]
     for own, own_logits, ear in zip(labels, logits.detach(), ears, strict=True):
-        if ear.labyrinth_only:
-            others = own_logits.index_fill(0, to_tensor(LABYRINTH, own_logits.device, np.int64), -torch.inf).argmax(
-                dim=0
-            )
-            own += (own == Structure.NONE) * others
+        outlined = own != Structure.NONE
+        if ear.one_label:
+            own[outlined] = own_logits.masked_fill(~labyrinth, -torch.inf).argmax(dim=0)[outlined].to(own.dtype)
+        if ear.patient:
+            own += ~outlined * own_logits.masked_fill(labyrinth, -torch.inf).argmax(dim=0)
     return labels
 
 

@@ -24,7 +24,6 @@ from ..synthesis.datasets import normal_shapes
 from ..synthesis.requests import ScanRequest
 from ..workers import in_parallel
 
-FOLDS = 3  # of the cross-validation
 ALL_PATIENTS = "tuned"  # in place of a fold's name, for the networks that go into the new bundle
 
 Scan = TypeVar("Scan")
@@ -55,7 +54,8 @@ class TrainingRun:
     def folds(self) -> dict[str, set[str]]:
         """The keys of the patients that each fold leaves out, by the fold's name."""
         patients = list(dict.fromkeys(case.key for case in self.patients.training if case.normal_ears))
-        groups = [set(patients[fold::FOLDS]) for fold in range(min(FOLDS, len(patients)))]
+        count = self.recipe.folds
+        groups = [set(patients[fold::count]) for fold in range(min(count, len(patients)))]
         return {ALL_PATIENTS: set()} | {f"fold_{number}": group for number, group in enumerate(groups, 1)}
 
     def checkpoint(self, *name_parts: str) -> Path:
