@@ -72,10 +72,21 @@ def _absent(segmentation: Segmentation, found: Points, usual: Points, least: Lea
     absent = [each.id for each in Structure if segmentation.volume(each) < least.structures.get(each.id, 0)]
     vestibular = segmentation.points(Structure.VESTIBULE)
     for name in CANALS:
-        if (distances(vestibular, usual[name]) < least.canal_reach).sum() * segmentation.voxel_volume < least.canal:
+        places = _places_of_canal(found[name], usual[name], usual["vestibule"], least.canal_reach)
+        voxels = max((distances(vestibular, place) < least.canal_reach).sum() for place in places)
+        if voxels * segmentation.voxel_volume < least.canal:
             absent.append(name)
     bone = segmentation.filled((Structure.NONE,), found["modiolus"] + UNIT_BALL).mean()
     return absent + ["modiolus"] * ("cochlea" not in absent and bool(bone < least.modiolus))
+
+
+def _places_of_canal(found: np.ndarray, usual: np.ndarray, vestibule: np.ndarray, reach: float) -> list[np.ndarray]:
+    """Where a canal is sought: at its usual place, and at its agent's if that is near."""
+    if not distances(found, usual) < 2 * reach:
+        return [usual]
+    # The agent of a missing canal drifts to the vestibule's wall, so its place counts no closer in than the usual one.
+    radius = max(distances(found, vestibule), distances(usual, vestibule))
+    return [usual, vestibule + radius * unit(found - vestibule)]
 
 
 def _basal_normal(points: Points) -> np.ndarray:

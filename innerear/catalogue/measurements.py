@@ -43,7 +43,7 @@ QUANTITIES = {
     ),
     "cochlear_b": Quantity(
         "Cochlear B", "Across A",
-        structures=COCHLEA, landmarks=ROUND_WINDOW, low=5.4, source=D_ARCO, plane="cochlear_view", tag="B",
+        structures=COCHLEA, landmarks=ROUND_WINDOW, plane="cochlear_view", tag="B",
     ),
     "cochlear_height": Quantity(
         "Cochlear height", "The longest upright line in the coronal plane",
