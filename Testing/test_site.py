@@ -147,10 +147,15 @@ def test_calibration_takes_unlabelled_scans_and_says_when_they_are_too_few(train
     assert train("calibrate --data scans -o local") == 0
     printed = capsys.readouterr().out
     assert "malformed.nrrd, left ear: Left out" in printed and "11 ears of 6 people" in printed
-    old, new = load_bundle().calibration, load_bundle(Path("local")).calibration
+    old, new = load_bundle().calibration, load_bundle(Path("local")).site_calibration
     assert new.threshold != old.threshold and (new.normal.intercepts != old.normal.intercepts).all()
     left = innerear.analyze(scan_file, model="local", side="left").ears["left"]
-    assert left.score > left.threshold == new.threshold
+    assert left.score > left.threshold
+    own = innerear.analyze(site / "scans" / f"{SEEDS[0]}.nrrd", model="local", side="left")
+    assert (own.ears["left"].threshold, own.normal_scores) == (new.threshold, new.normal_scores)
+    other = simulate_head(70, scanner=Scanner(1.2, 1.4, blur=0.6, noise=20)).scan
+    local, general = (innerear.analyze(other, model=model, side="left").ears["left"] for model in ("local", None))
+    assert (local.score, local.threshold) == (general.score, old.threshold), "another scanner keeps the general range"
 
 
 def test_calibration_leaves_out_whom_the_models_learned_from():

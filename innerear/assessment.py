@@ -45,11 +45,13 @@ def assess(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int)
         bundle: It must have ear agents.
         seed: Sets where they start.
     """
+    assert ear.resolution is not None
     evidence, segmentation = collect_evidence(bundle, scan, frame, np.random.default_rng(seed))
     with timed("Autoencoder and scores"):
         images = ear.images | (segmentation.images() if segmentation else {})
-        if bundle.calibration and (reconstruction := evidence.examination.reconstruction):
-            images["heatmap"] = bundle.calibration.heatmap(reconstruction).right_handed().to_image()
+        calibration = bundle.calibration_for(evidence.examination, ear.resolution)
+        if calibration and (reconstruction := evidence.examination.reconstruction):
+            images["heatmap"] = calibration.heatmap(reconstruction).right_handed().to_image()
         return score_evidence(replace(ear, images=images), evidence, bundle)
 
 
@@ -109,7 +111,8 @@ def survey(bundle: Bundle, segmentation: Segmentation, fitted: np.ndarray, landm
 def score_evidence(ear: Ear, evidence: Evidence, bundle: Bundle) -> Ear:
     """The ear with its measurements, and with its score and verdict if the bundle has a normal range."""
     assert ear.resolution is not None
-    examination, calibration, resolution = evidence.examination, bundle.calibration, ear.resolution
+    examination, resolution = evidence.examination, ear.resolution
+    calibration = bundle.calibration_for(examination, resolution)
     ear = replace(
         _with_measurements(ear, evidence.survey, resolution, bundle.accuracy.errors_at(resolution)),
         landmarks=dict.fromkeys(EAR) | to_named(examination.names, examination.landmarks),

@@ -79,6 +79,9 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
             ear = _score_ear(ear, scan, points, side, bundle, options.seed)
         ears[side] = replace(ear, series=scan.series)
 
+    used = (bundle.calibration_for(e.examination, e.resolution) for e in ears.values() if e.verdict and e.resolution)
+    calibration = next(used, bundle.calibration)
+
     return Result(
         head=_describe_head(points, is_given=not search or bool(options.corrections)),
         ears=ears,
@@ -87,8 +90,8 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         versions=_versions(),
         device=bundle.device.type,
         seed=options.seed,
-        normal_scores=bundle.calibration.normal_scores if bundle.calibration else [],
-        normal_ranges=bundle.calibration.ranges if bundle.calibration else NormalRanges(),
+        normal_scores=calibration.normal_scores if calibration else [],
+        normal_ranges=calibration.ranges if calibration else NormalRanges(),
         label=options.label,
         landmark_sets={name: each.locate(scan, points, options.seed) for name, each in bundle.landmark_sets.items()},
         predicted_head=to_named(HEAD, search.landmarks) if search else {},

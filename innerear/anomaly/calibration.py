@@ -12,6 +12,8 @@ from .examination import Examination
 from .reconstruction import Reconstruction
 
 SIGNALS = ("doubt", "displacement", "reconstruction")  # the rows of every array of signals
+# Two scans are alike within these factors of resolution and of the residual's variance, which follows noise and kernel.
+ALIKE, LEAST_ALIKE = (1.15, 2.0), 3  # and how many calibration ears must be so
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class ScoreSettings:
         error, noise = self._relative_error(reconstruction, normal_error)
         fade = np.interp(reconstruction.nearest_landmarks[1], self.heatmap_fade, (1, 0))
         return Volume((error * min(1, self.usual_noise / noise) * fade).astype(np.float32), reconstruction.error.affine)
+
+    def noise(self, reconstruction: Reconstruction, normal_error: np.ndarray) -> float:
+        return self._relative_error(reconstruction, normal_error)[1]
 
     def _relative_error(self, reconstruction: Reconstruction, normal_error: np.ndarray) -> tuple[np.ndarray, float]:
         """The error in multiples of the normal one; and its median, which follows the scan's noise."""
@@ -102,6 +107,17 @@ class Calibration:
     normal_scores: list[float]  # evenly spaced quantiles of the calibration ears' scores
     hesitation_weights: dict[str, float]  # w for each landmark set
     ranges: NormalRanges = field(default_factory=NormalRanges)
+    scans: list[tuple[float, float]] = field(default_factory=list)  # a site's ears, each as `scan_of` gives it
+
+    def scan_of(self, ear: Examination, resolution: float) -> tuple[float, float]:
+        """The resolution and the noise, by which kinds of scan are told apart."""
+        assert ear.reconstruction
+        return resolution, self.normal.settings.noise(ear.reconstruction, self.normal_error)
+
+    def knows(self, ear: Examination, resolution: float) -> bool:
+        """Whether it was learned from scans like this ear's."""
+        ratios = np.reshape(self.scans, (-1, 2)) / self.scan_of(ear, resolution)
+        return bool((np.abs(np.log(ratios)) <= np.log(ALIKE)).all(axis=1).sum() >= LEAST_ALIKE)
 
     def score(self, ear: Examination, resolution: float) -> tuple[float, dict[str, float]]:
         """Our score, and each landmark's share of it."""

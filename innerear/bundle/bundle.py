@@ -12,6 +12,7 @@ from ..agents.head import HeadAgents
 from ..agents.landmark_set import LandmarkSet
 from ..anatomy.segmentation import LeastSizes, Segmentation
 from ..anomaly.calibration import Calibration
+from ..anomaly.examination import Examination
 from ..anomaly.reconstruction import Reconstructor
 from ..anomaly.shape_model import ShapeModel
 from ..core.codec import NOT_STORED
@@ -56,6 +57,7 @@ class Bundle:
     landmark_sets: dict[str, LandmarkSet] = field(default_factory=dict)  # a user's own
     shape_models: dict[str, ShapeModel] = field(default_factory=dict)  # by set of ear landmarks
     calibration: Calibration | None = None
+    site_calibration: Calibration | None = None  # narrower, for the kinds of scan that one site calibrated on
     accuracy: Accuracy = UNMEASURED
     training: dict[str, Any] = field(default_factory=dict)  # what the models learned from, for the record
     checksum: str = ""  # of the manifest, which holds those of the arrays; set on loading
@@ -69,6 +71,11 @@ class Bundle:
     @property
     def device(self) -> torch.device:
         return next((next(model.network.parameters()).device for model in self.models.values()), CPU)
+
+    def calibration_for(self, ear: Examination, resolution: float) -> Calibration | None:
+        """A normal ear from another scanner would often lie outside a site's range."""
+        site = self.site_calibration
+        return site if site and ear.reconstruction and site.knows(ear, resolution) else self.calibration
 
     def on(self, device: torch.device) -> "Bundle":
         """A copy on the device, or this bundle if it is there."""

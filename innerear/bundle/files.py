@@ -28,7 +28,7 @@ from .bundle import MODELS, SET_PREFIX, Bundle
 FORMAT = 2
 SHIPPED_BUNDLE = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
-CALIBRATION = "calibration"  # the name of its arrays
+CALIBRATIONS = ("calibration", "site_calibration")  # fields of a bundle, and the names of their arrays
 ARCHITECTURES: dict[str, tuple[Any, Any]] = {
     "q_network": (QNetwork, QNetworkSpec),
     "autoencoder": (Autoencoder, AutoencoderSpec),
@@ -41,8 +41,9 @@ Arrays = dict[str, np.ndarray]
 def save_bundle(bundle: Bundle, folder: Path) -> None:
     """A bundle that is in the folder stays whole until the new one is all on disk."""
     arrays = {name: _arrays(model.network) for name, model in bundle.models.items()}
-    if bundle.calibration:
-        arrays[CALIBRATION] = {"normal_error": bundle.calibration.normal_error.astype(np.float16)}
+    for name in CALIBRATIONS:
+        if calibration := getattr(bundle, name):
+            arrays[name] = {"normal_error": calibration.normal_error.astype(np.float16)}
     architectures = {kind: name for name, (kind, _) in ARCHITECTURES.items()}
     manifest = {
         "format": FORMAT,
@@ -52,7 +53,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
             name: {"architecture": architectures[type(model.network)], "spec": model.network.spec, **encode(model)}
             for name, model in bundle.models.items()
         },
-        **{part: getattr(bundle, part) for part in ("shape_models", "calibration", "accuracy", "training")},
+        **{part: getattr(bundle, part) for part in ("shape_models", *CALIBRATIONS, "accuracy", "training")},
     }
     try:
         outdated = _array_files(folder) - {f"{name}.npz" for name in arrays}
@@ -103,17 +104,16 @@ def _assemble(manifest: dict[str, Any], arrays: Mapping[str, Arrays], checksum: 
     def is_current(part: str) -> bool:
         return bool(manifest.get(part)) and manifest[part]["networks"].items() <= manifest["checksums"].items()
 
-    calibration = None
-    if is_current("calibration"):
-        normal_error = arrays[CALIBRATION]["normal_error"].astype(np.float32)
-        calibration = decode(Calibration, manifest["calibration"], normal_error=normal_error)
+    def calibration(name: str) -> Any:
+        return decode(Calibration, manifest[name], normal_error=arrays[name]["normal_error"].astype(np.float32))
+
     names = manifest["networks"]
     return Bundle(
         manifest["name"],
         **{name: model(name, kind) for name, kind in MODELS.items() if name in names},
         landmark_sets={n.removeprefix(SET_PREFIX): model(n, LandmarkSet) for n in names if n.startswith(SET_PREFIX)},
         shape_models=decode(dict[str, ShapeModel], manifest.get("shape_models", {})),
-        calibration=calibration,
+        **{name: calibration(name) for name in CALIBRATIONS if is_current(name)},
         accuracy=decode(Accuracy, manifest["accuracy"]) if is_current("accuracy") else UNMEASURED,
         training=manifest.get("training", {}),
         checksum=checksum,

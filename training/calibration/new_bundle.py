@@ -58,17 +58,21 @@ def build_bundles(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[
         if CALIBRATION in stale:
             kept = (ear for ear in normal if ear.patient not in run.folds[fold])
             ears = [NormalEar(ear.evidence.examination, ear.resolution, ear.patient) for ear in kept]
-            bundle = with_calibration(bundle, _calibration(run, bundle, ears), ears)
+            bundle = calibrated_on(
+                replace(bundle, calibration=_calibration(run, bundle, ears), site_calibration=None), ears
+            )
         if ACCURACY in stale:
             bundle = replace(bundle, accuracy=measure_accuracy(simulated, bundle))
         bundles[fold] = bundle
     return bundles
 
 
-def with_calibration(bundle: Bundle, calibration: Calibration, ears: Sequence[NormalEar]) -> Bundle:
-    """A copy of the bundle with this calibration, and with a record of the patients whose `ears` it rests on."""
-    patients = bundle.training["patients"] | {CALIBRATION: sorted({ear.patient for ear in ears if ear.patient})}
-    return replace(bundle, calibration=calibration, training=bundle.training | {"patients": patients})
+def calibrated_on(bundle: Bundle, ears: Sequence[NormalEar]) -> Bundle:
+    """A copy of the bundle with a record of the patients whose `ears` a new calibration rests on."""
+    # Beside a site's calibration, the general one stays in use.
+    earlier = seen_by(bundle, CALIBRATION) if bundle.site_calibration else set()
+    patients = {CALIBRATION: sorted({ear.patient for ear in ears if ear.patient} | earlier)}
+    return replace(bundle, training=bundle.training | {"patients": bundle.training["patients"] | patients})
 
 
 def _trained(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[str, Bundle]:

@@ -21,7 +21,7 @@ from ..stages import CALIBRATION, stages_behind
 from ..workers import with_progress
 from .accuracy import accuracy_tasks, measure_accuracy
 from .measuring import EarMeasurer
-from .new_bundle import with_calibration
+from .new_bundle import calibrated_on
 from .normal_range import ENOUGH_EARS, ENOUGH_PEOPLE, NormalEar, calibrate
 
 
@@ -50,7 +50,9 @@ def calibrate_site(
     _check_enough(len({ear.patient for ear in ears}), len(ears))
 
     normal = old.calibration.normal
-    new = with_calibration(old, calibrate(ears, old, normal.settings, normal.slopes), ears)
+    own = calibrate(ears, old, normal.settings, normal.slopes)
+    own = replace(own, scans=[own.scan_of(ear.examination, ear.resolution) for ear in ears])
+    new = calibrated_on(replace(old, site_calibration=own), ears)
     # The sensitivity to each malformation depends on the threshold, so it is measured again.
     simulated = with_progress("accuracy", EarMeasurer(model, device), accuracy_tasks(recipe.accuracy), jobs)
     accuracy = measure_accuracy(simulated, new)
@@ -59,6 +61,7 @@ def calibrate_site(
     print(f"Calibrated on {len(ears)} ears of {len({ear.patient for ear in ears})} people.")
     flagged = _flagged(old.calibration, ears)
     print(f"The old bundle's score flags {flagged} of them. The new threshold aims at 5% of new normal ears.")
+    print("Scans of another resolution or noise than these keep the old normal range.")
     print(f"Written to {out}")
 
 
