@@ -8,6 +8,7 @@ import numpy as np
 from ..catalogue.structures import Structure
 from ..core.geometry import flattened, unit
 from .axes import Axes, Points
+from .chambers import Chamber
 from .segmentation import Segmentation
 
 
@@ -36,6 +37,11 @@ class AlignedEar:
         """The centres of its voxels."""
         self.require("cochlea")
         return self.segmentation.points(Structure.COCHLEA)
+
+    @cached_property
+    def vestibule(self) -> Chamber:
+        self.require("vestibule")
+        return Chamber.of(self.segmentation, Structure.VESTIBULE)
 
     @property
     def cochlear_centre(self) -> np.ndarray:

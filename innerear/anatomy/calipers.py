@@ -12,6 +12,7 @@ from ..catalogue.measurements import COCHLEA, VESTIBULE
 from ..catalogue.structures import Structure
 from ..core.geometry import distances, flattened, unit
 from .aligned_ear import AlignedEar, UnmeasurableError
+from .chambers import Chamber
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
 
@@ -89,6 +90,12 @@ def cochlear_volume(ear: AlignedEar) -> float:
 
 
 @measurement
+def cochlear_lumen(ear: AlignedEar) -> float:
+    ear.require("cochlea")
+    return Chamber.of(ear.segmentation, Structure.COCHLEA).width
+
+
+@measurement
 def duct_length(ear: AlignedEar) -> float:
     ear.require_spiral()
     return measurements.duct_length(float(distances(*_across_cochlea(ear, ear.from_round_window))))
@@ -97,6 +104,24 @@ def duct_length(ear: AlignedEar) -> float:
 @measurement
 def vestibular_volume(ear: AlignedEar) -> float:
     return ear.segmentation.volume(Structure.VESTIBULE)
+
+
+@measurement
+def vestibule_length(ear: AlignedEar) -> float:
+    return ear.vestibule.length
+
+
+@measurement
+def vestibule_width(ear: AlignedEar) -> float:
+    return ear.vestibule.width
+
+
+@measurement
+def vestibule_forward(ear: AlignedEar) -> float:
+    ear.require("auditory_canal", "internal auditory canal")
+    x, y, _ = ear.segmentation.points(Structure.AUDITORY_CANAL).T
+    back_wall = np.percentile(y[x < x.min() + 4], 98)
+    return float(back_wall + ear.vestibule.reach(np.array([0, -1, 0])))
 
 
 @measurement

@@ -58,6 +58,10 @@ QUANTITIES = {
         "Cochlear volume", "Of the cochlea's segment",
         unit="mm³", structures=COCHLEA,
     ),
+    "cochlear_lumen": Quantity(
+        "Cochlea's widest lumen", "The diameter of the largest ball that fits into it",
+        coarsest=1.0, structures=COCHLEA, symmetric=False,
+    ),
     "duct_length": Quantity(
         "Duct length, from A", "4.16 A - 4, along the organ of Corti (Alexiades 2015); only for a spiral",
         structures=COCHLEA, landmarks=ROUND_WINDOW,
@@ -65,6 +69,18 @@ QUANTITIES = {
     "vestibular_volume": Quantity(
         "Vestibule and canals", "The volume of their segment",
         unit="mm³", structures=VESTIBULE,
+    ),
+    "vestibule_length": Quantity(
+        "Vestibule, length", "Along its longest axis, without the canals",
+        structures=VESTIBULE, in_part=VESTIBULE, symmetric=False,
+    ),
+    "vestibule_width": Quantity(
+        "Vestibule, width", "The diameter of the largest ball that fits into it",
+        structures=VESTIBULE, in_part=VESTIBULE,
+    ),
+    "vestibule_forward": Quantity(
+        "Vestibule, forward reach", "How far it reaches in front of the auditory canal's back wall",
+        structures=(*VESTIBULE, Structure.AUDITORY_CANAL), in_part=VESTIBULE, symmetric=False,
     ),
     "bone_island": Quantity(
         "Lateral canal's bone island", "The greatest diameter of the bone inside the lateral canal",
