@@ -8,6 +8,13 @@ from innerear.scan.images import write_image
 from innerear.simulate.cases import simulate_head
 from innerear.simulate.scanner import Scanner
 
+SLOWEST = ("test_site.py", "test_manual.py", "test_build.py", "test_devices.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no core idles at the end."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
+
 
 @pytest.fixture(scope="session")
 def data():

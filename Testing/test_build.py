@@ -5,7 +5,7 @@ from shlex import split
 
 import numpy as np
 from innerear_training.bundles import seen_by
-from innerear_training.cases.labelled import patient_key, read_case
+from innerear_training.cases.labelled import OWN_LABELS, patient_key, read_case
 from innerear_training.cli import main
 from innerear_training.evaluation.simulated import FIRST_TEST_SEED
 from innerear_training.settings.presets import FROM_SCRATCH, fine_tuning
@@ -65,7 +65,9 @@ def test_a_shrunken_reference_preset_builds_a_bundle_that_analyze_takes(case, sc
     result = innerear.analyze(scan_file, model="tiny", landmarks="head.mrk.json", side="right")
     assert result.model["name"] == "tiny"
     assert np.isfinite(result.ears["right"].score)
-    assert len(result.ears["right"].not_excluded) == len(MALFORMATIONS), "nothing was measured, so nothing is ruled out"
+    ear = result.ears["right"]
+    named = [each for each in ear.patterns if each["name"] in MALFORMATIONS]
+    assert len(ear.not_excluded) + len(named) == len(MALFORMATIONS), "nothing was measured, so nothing is ruled out"
 
 
 def test_no_model_meets_its_test_data():
@@ -79,7 +81,8 @@ def test_no_model_meets_its_test_data():
         ]
         seeds = [seed for split in splits for seed in split.seeds]
         assert len(set(seeds)) == len(seeds) and min(seeds) > FIRST_TEST_SEED + 200_000
-    assert seen_by(shipped) == set(map(patient_key, ["vh_harvard", "vh_male", "vh_female"]))
+    specimens = [f"specimen-{folder.name}" for folder in (OWN_LABELS / "specimens").iterdir()]
+    assert seen_by(shipped) == set(map(patient_key, ["vh_harvard", "vh_male", "vh_female", *specimens]))
 
 
 def test_predicted_points_and_ears_not_marked_normal_do_not_train(case, tmp_path):

@@ -33,6 +33,7 @@ def test_the_result_opens():
     }
     stored = json.loads((STORED / "result" / "result.json").read_bytes())
     assert all(hasattr(ear, key) for key in stored["ears"]["left"])
+    assert ear.patterns is None and "named no patterns" in ear.not_assessed["patterns"]
     assert "No modiolus found" in report_html(result)
 
 

@@ -10,14 +10,16 @@ from innerear_training.evaluation.simulated import true_labyrinth
 
 import innerear
 from innerear import assessment
+from innerear.anatomy import calipers
+from innerear.anatomy.axes import find_axes
 from innerear.anatomy.planes import TITLES, through_calipers
 from innerear.anatomy.segmentation import Segmentation
 from innerear.bundle.accuracy import Accuracy
 from innerear.bundle.files import load_bundle
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES
-from innerear.catalogue.malformations import MALFORMATIONS
+from innerear.catalogue.malformations import MALFORMATION_CLASSES, MALFORMATIONS
 from innerear.catalogue.measurements import QUANTITIES
-from innerear.core.geometry import affine_of, distances
+from innerear.core.geometry import affine_of, distances, unit
 from innerear.export.report import report_html
 from innerear.findings.verdict import asymmetries, with_calipers, with_verdict
 from innerear.records.result import Ear
@@ -125,7 +127,7 @@ def test_a_fine_normal_ear_is_outlined_and_measured():
     assert dice(Volume.from_image(ear.images["labyrinth.seg"]), true_labyrinth(head, "left")) > 0.88
     drawn = distances(*head.points(["left_nerve_canal_anterior", "left_nerve_canal_posterior"]))
     assert ear.measurements["nerve_canal_width"]["value"] == pytest.approx(drawn, abs=0.4)
-    assert ear.verdict == "typical" and set(ear.measurements) == set(QUANTITIES)
+    assert ear.patterns == [] and ear.verdict == "typical" and set(ear.measurements) == set(QUANTITIES)
     for name in ("cochlear_a", "cochlear_b", "cochlear_height", "bone_island"):
         measurement = ear.measurements[name]
         assert measurement["value"] == pytest.approx(truth.value(name), abs=0.4), name
@@ -138,8 +140,8 @@ def test_a_fine_normal_ear_is_outlined_and_measured():
         ("enlarged_aqueduct", "aqueduct_midpoint"),
         ("narrow_aperture", "nerve_canal_width"),
         ("incomplete_partition_1", "modiolus"),
-        ("hypoplasia_2", "cochlear_b"),
-        ("common_cavity", "cochlea"),
+        ("hypoplasia_2", "cochlear_height"),
+        ("common_cavity", "cavity"),
         ("dysplastic_canals", "bone_island"),
     ],
 )
@@ -147,6 +149,44 @@ def test_malformations_give_their_finding(malformation, about):
     # A nerve canal thinner than a voxel can be read as a normal one; a closed one is found.
     ear, _ = fine_ear(malformation, severity=1 if malformation == "narrow_aperture" else 0.6)
     assert ear.verdict == "atypical" and about in [each["about"] for each in ear.findings if each["decisive"]]
+
+
+@pytest.mark.parametrize(
+    "malformation",
+    ["enlarged_aqueduct", "incomplete_partition_1", "hypoplasia_2", "common_cavity", "dysplastic_canals"],
+)
+def test_malformations_are_named_first(malformation):
+    ear, _ = fine_ear(malformation, severity=0.6)
+    assert ear.patterns[0]["name"] == malformation
+    assert {*ear.patterns[0]["evidence"]} <= {each["about"] for each in ear.findings}
+    assert MALFORMATION_CLASSES[malformation].title not in ear.not_excluded
+
+
+def test_a_canal_is_sought_where_its_agent_found_it_but_not_at_the_vestibule():
+    def missing(lumen, agent):
+        usual = dict(zip(shipped().ear.names, shipped().ear.mean_points, strict=True))
+        outwards = unit(usual["posterior_canal"] - usual["vestibule"])
+        grid = Volume(np.zeros((100, 100, 100)), affine_of(np.eye(3) * 0.3, usual["vestibule"] - 15))
+        ball = distances(grid.positions(), usual["posterior_canal"] + lumen * outwards) < 0.8
+        segmentation = Segmentation.of_labels(replace(grid, voxels=2 * ball.astype(np.uint8)))
+        found = usual | {"posterior_canal": usual["posterior_canal"] + agent * outwards}
+        return "posterior_canal" in find_axes(segmentation, found, usual, shipped().segmenter.least).absent
+
+    assert (missing(0, 0), missing(3, 3), missing(3, 0), missing(-3, -3)) == (False, False, True, True)
+
+
+def test_a_nerve_canal_is_narrow_only_if_the_grey_values_agree(monkeypatch):
+    monkeypatch.setattr(calipers, "NARROW_CANAL", 1.0)
+    head = posed_head(3, {"left": "narrow_aperture"}, severity=0.1)
+    points, landmarks = head.points(HEAD), posed_head(3).points(f"left_{name}" for name in EAR)
+    origin = labyrinth_centre(points, "left") - 14
+    labels = Volume(head.label(origin, np.full(3, 0.2), np.full(3, 140)), affine_of(np.eye(3) * 0.2, origin))
+    fitted = shipped().ear.aligned(ear_frame(points, head_pose(points), "left"), landmarks)
+    agreeing, open_wide = (
+        assessment.survey(shipped(), Segmentation.of_labels(labels), fitted, landmarks, replace(labels, voxels=grey))
+        for grey in (np.where(labels.voxels, 0.0, 1900.0), np.zeros(labels.voxels.shape))
+    )
+    assert agreeing.value("nerve_canal_width") < 1.4 and "not clear" in open_wide.readings["nerve_canal_width"]
 
 
 def test_no_cochlea_is_drawn_into_solid_bone(out, result):

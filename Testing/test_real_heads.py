@@ -41,9 +41,7 @@ def test_artificial_aplasia_is_atypical(data, name):
 
 
 @pytest.mark.parametrize(("name", "side"), list(product(REAL_HEADS, SIDES)))
-def test_artificial_aplasia_is_hottest_in_the_cochlea(data, name, side, request):
-    if (name, side) == ("invesalius", "left"):
-        request.applymarker(pytest.mark.xfail(reason="in 1.5 mm slices the filling is as grey as the cochlea was"))
+def test_artificial_aplasia_is_hottest_in_the_cochlea(data, name, side):
     head, result = without_cochleas(data, name)
     heatmap = Volume.from_image(result.ears[side].images["heatmap"])
     peak = cochlea_distance(head.labyrinth(side), heatmap).flat[heatmap.voxels.argmax()]

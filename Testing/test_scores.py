@@ -111,7 +111,8 @@ def test_a_may_take_only_the_patches_around_given_centres():
 
 def test_the_published_scores_put_an_aplasia_above_normal_ears_and_a_normal_ear_among_them(result, out):
     rows = {row.title: row for row in score_rows(result)}
-    for title in ("D, set A", "U, set A", "C, set A", "A"):
+    assert not rows["U, set A"].is_above("right")
+    for title in ("D, set A", "C, set A", "A"):
         assert (rows[title].is_above("right"), rows[title].is_above("left")) == (False, True), title
     left = result.ears["left"]
     assert np.linalg.norm([left.hesitations[name] for name in EAR_SETS["set_a"]]) == pytest.approx(

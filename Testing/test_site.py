@@ -30,6 +30,7 @@ CONFIG = """
 limits.simulated = 0
 [head]
 training = {simulated = 2, real = 3}
+validation.simulated = 2
 dqn.replay = 200
 schedule = {updates = 160, batch = 8, learning_rate = 1e-3, validate_every = 80}
 
@@ -121,7 +122,7 @@ def test_fine_tuning_all_keeps_what_the_cases_cannot_teach(train, site, capsys):
         autoencoder_tuning = {brief}
         calibration = {{simulated = 2, real = 1}}
         limits.simulated = 0
-        head = {{training = {{simulated = 0, real = 1}}, schedule = {{updates = 0}}}}
+        head = {{training = {{simulated = 0, real = 1}}, validation.simulated = 0, schedule.updates = 0}}
         ear.training = {{simulated = 1, real = 1}}
         labyrinth_tuning = {{training = {{simulated = 0, real = 1}}, schedule = {brief}}}
     """)

@@ -8,6 +8,7 @@ from innerear_training.stages import STAGES
 from innerear.catalogue.malformations import MALFORMATION_CLASSES
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.catalogue.structures import ABSENCES, Structure
+from innerear.findings.patterns import RULES
 
 # Each is written between <!-- NAME --> and <!-- /NAME -->. The first row is the header.
 TABLES = {
@@ -29,6 +30,10 @@ TABLES = {
     "absences": [
         ("Name", "Finding", "Needs, mm"),
         *((f"`{name}`", each.finding, f"{each.coarsest:.1f}") for name, each in ABSENCES.items()),
+    ],
+    "patterns": [
+        ("Part", "Findings", "Classes"),
+        *((rule.part, rule.when, ", ".join(f"`{name}`" for name in rule.classes)) for rule in RULES),
     ],
     "malformations": [
         ("Name", "Class", "From mildest to worst"),

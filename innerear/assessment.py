@@ -13,6 +13,7 @@ from .catalogue.landmarks import EAR, EAR_SETS, rows, to_named
 from .catalogue.measurements import QUANTITIES, ROUND_WINDOW
 from .core.geometry import present
 from .core.timing import timed
+from .findings import patterns
 from .findings.verdict import with_verdict
 from .networks.devices import reproducible
 from .records.result import Ear
@@ -22,6 +23,7 @@ from .scan.volume import Volume
 NO_SEGMENTER = "These models have no segmenter."
 NO_AUTOENCODER = "These models have no autoencoder."
 NO_CALIBRATION = "These models have no normal range that was measured on their own networks."
+NO_PATTERNS = "These models lack the measurements that tell the classes apart."
 TOO_SMALL = f"A verdict needs {FIELD_MARGIN:.0f} mm around the labyrinth, which this crop lacks."
 WHOLE_LABYRINTH = [name for name in EAR_SETS["labyrinth"] if name != "aqueduct_midpoint"]
 NEAR_LABYRINTH = [*WHOLE_LABYRINTH, *EAR_SETS["set_a"], *ROUND_WINDOW]
@@ -72,7 +74,7 @@ def measure_only(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed
     measured = None
     if segmentation:
         landmarks = np.where(shown, examination.landmarks, np.nan)
-        measured = survey(bundle, segmentation, examination.fitted, landmarks).without(segmentation.cut_off(scan))
+        measured = survey(bundle, segmentation, examination.fitted, landmarks, scan).without(segmentation.cut_off(scan))
     ear = _with_measurements(ear, measured, ear.resolution, bundle.accuracy.errors_at(ear.resolution))
     return replace(
         ear,
@@ -97,15 +99,17 @@ def collect_evidence(
     with timed("Segmentation and measurements"):
         segmentation = bundle.segmenter.segment(scan, frame)
         return Evidence(
-            examination, survey(bundle, segmentation, examination.fitted, examination.landmarks)
+            examination, survey(bundle, segmentation, examination.fitted, examination.landmarks, scan)
         ), segmentation
 
 
-def survey(bundle: Bundle, segmentation: Segmentation, fitted: np.ndarray, landmarks: np.ndarray) -> Survey:
+def survey(
+    bundle: Bundle, segmentation: Segmentation, fitted: np.ndarray, landmarks: np.ndarray, scan: Volume | None = None
+) -> Survey:
     """`landmarks` follow the bundle's ear agents, and `fitted` lays their mean labyrinth on this ear's."""
     assert bundle.ear and bundle.segmenter
     found, usual = (dict(zip(bundle.ear.names, each, strict=True)) for each in (landmarks, bundle.ear.mean_points))
-    return Survey.of(segmentation, fitted, found, usual, bundle.segmenter.least)
+    return Survey.of(segmentation, fitted, found, usual, bundle.segmenter.least, scan)
 
 
 def score_evidence(ear: Ear, evidence: Evidence, bundle: Bundle) -> Ear:
@@ -127,6 +131,8 @@ def score_evidence(ear: Ear, evidence: Evidence, bundle: Bundle) -> Ear:
         reason = NO_CALIBRATION if examination.reconstruction else NO_AUTOENCODER
         lacking |= dict.fromkeys(("score", "verdict", "C", "heatmap"), reason)
         return replace(ear, status="measured", reason=reason, not_assessed=ear.not_assessed | lacking)
+    has_patterns = bool(evidence.survey) and {*patterns.NEEDED} <= bundle.accuracy.errors.keys()
+    lacking |= {} if has_patterns else {"patterns": NO_PATTERNS}
     score, shares = calibration.score(examination, resolution)
     scored = replace(
         ear,
@@ -135,6 +141,7 @@ def score_evidence(ear: Ear, evidence: Evidence, bundle: Bundle) -> Ear:
         threshold=calibration.threshold,
         scores=ear.scores | {"innerear": score},
         shares=shares,
+        patterns=[] if has_patterns else None,
         not_excluded=bundle.accuracy.not_excluded(resolution),
         not_assessed=ear.not_assessed | lacking,
     )

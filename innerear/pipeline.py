@@ -77,7 +77,8 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
             ear = Ear("not_assessable", crop.reason) if crop.reason else replace(ear, head_landmarks={})
         if options.score and ear.status == "located":
             ear = _score_ear(ear, scan, points, side, bundle, options.seed)
-        ears[side] = replace(ear, series=scan.series)
+        unscored = {} if ear.verdict else {"patterns": "The ear was not scored."}
+        ears[side] = replace(ear, series=scan.series, not_assessed=ear.not_assessed | unscored)
 
     used = (bundle.calibration_for(e.examination, e.resolution) for e in ears.values() if e.verdict and e.resolution)
     calibration = next(used, bundle.calibration)

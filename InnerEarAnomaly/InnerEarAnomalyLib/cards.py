@@ -7,7 +7,7 @@ from itertools import pairwise
 import qt
 
 from innerear.catalogue.landmarks import SIDES, Side, title
-from innerear.export.summary import describe_evidence, describe_gaps
+from innerear.export.summary import describe_evidence, describe_gaps, describe_patterns, headline
 from innerear.records.anatomy import Finding
 from innerear.records.result import Ear
 from InnerEarLib import parts, results
@@ -34,7 +34,7 @@ class Card:
         self.meaning, self.score = label(), label(rich=True)
         self.contributors, self.not_excluded = label(rich=True), label(rich=True)
         self.not_excluded.styleSheet = f"QLabel {{ border: 1px solid {AMBER}; background: rgba(255, 170, 0, 50); }}"
-        self.series, self.findings = label(), label(rich=True)
+        self.series, self.patterns, self.findings = label(), label(rich=True), label(rich=True)
         self.gauge = qt.QFrame()
         self.gauge.setFixedHeight(12)
         self.gauge.toolTip = "Green is the normal range. The mark is this ear's score."
@@ -44,6 +44,7 @@ class Card:
             self.heading,
             self.series,
             self.meaning,
+            self.patterns,
             self.findings,
             self.score,
             self.gauge,
@@ -58,12 +59,15 @@ class Card:
             return
         outcome = ear.verdict or ear.status
         heading, meaning, colour = OUTCOMES.get(outcome, (outcome.replace("_", " "), "", GREY))
+        heading = headline(ear) if ear.verdict else heading
         self.heading.text = f"{self.side.capitalize()} ear: {heading}" + ("   (shown)" if chosen else "")
         self.heading.styleSheet = (
             f"QPushButton {{ font-weight: bold; padding: 6px; color: white; background: {colour}; }}"
         )
         self.widget.styleSheet = f"#card {{ border: {3 if chosen else 1}px solid {colour}; border-radius: 4px; }}"
         set_text(self.meaning, f"{meaning} {for_panel(ear.reason or describe_evidence(ear))}".strip())
+        fits, *advice = describe_patterns(ear) or [""]
+        set_text(self.patterns, fits and with_heading(f"{fits}.", " ".join(advice)))
         set_text(self.findings, "<br>".join(map(_finding, ear.findings)))
         set_text(self.series, _series(ear, in_other_series))
         self._show_score(ear)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..catalogue.structures import Structure
 from ..core.geometry import flattened, unit
+from ..scan.volume import Volume
 from .axes import Axes, Points
 from .chambers import Chamber
 from .segmentation import Segmentation
@@ -21,6 +22,7 @@ class AlignedEar:
     segmentation: Segmentation
     axes: Axes
     found: Points  # the agents' landmarks; NaN outside the scan
+    scan: Volume | None  # in HU; None for an outline that is known to be true
 
     def require(self, part: str, title: str | None = None) -> None:
         """Ends the measurement if the part is absent."""

@@ -11,10 +11,13 @@ from ..catalogue import measurements
 from ..catalogue.measurements import COCHLEA, VESTIBULE
 from ..catalogue.structures import Structure
 from ..core.geometry import distances, flattened, unit
+from ..scan.volume import Volume
 from .aligned_ear import AlignedEar, UnmeasurableError
 from .chambers import Chamber
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
+WALL = 1100  # HU, about halfway from soft tissue to the otic capsule
+NARROW_CANAL = 2.0  # mm³; a nerve canal that is narrow all along holds less
 
 Reading = np.ndarray | float  # two end points, or a number
 Caliper = Callable[[AlignedEar], Reading]
@@ -154,7 +157,21 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
         middle = middle + flattened(section.mean(axis=0) - middle, axis)
     # Without a modiolus, the cochlea opens straight into the auditory canal.
     spaces = (Structure.NERVE_CANAL, Structure.AUDITORY_CANAL, *(COCHLEA if "modiolus" in ear.axes.absent else ()))
-    return ear.segmentation.width(spaces, middle, np.cross(axis, ear.axes.up), 2.5)
+    across = unit(np.cross(axis, ear.axes.up))
+    ends = ear.segmentation.width(spaces, middle, across, 2.5)
+    # In real ears the outline can be bulky but miss a wall. The grey values must then agree that the canal is narrow.
+    limit = measurements.QUANTITIES["nerve_canal_width"].low
+    is_bulky = ear.segmentation.volume(Structure.NERVE_CANAL) > NARROW_CANAL
+    if is_bulky and ear.scan and limit and distances(*ends) < limit < _gap_in_bone(ear.scan, ends.mean(axis=0), across):
+        raise UnmeasurableError("Its walls are not clear in this scan.")
+    return ends
+
+
+def _gap_in_bone(scan: Volume, through: np.ndarray, direction: np.ndarray) -> float:
+    """The distance from wall to wall along a line; 0 if the point lies in bone."""
+    steps = np.arange(-25, 26) * PIXEL
+    runs = ndimage.label(scan.sample(through + steps[:, None] * direction) < WALL)[0]
+    return float(((runs == runs[len(runs) // 2]) & (runs > 0)).sum() * PIXEL)
 
 
 @measurement

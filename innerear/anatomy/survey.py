@@ -9,6 +9,7 @@ from ..catalogue.measurements import QUANTITIES, within
 from ..catalogue.structures import ABSENCES, Structure
 from ..core.geometry import distances, present, transform
 from ..records.anatomy import Measurement, Plane
+from ..scan.volume import Volume
 from .aligned_ear import AlignedEar, UnmeasurableError
 from .axes import CANALS, Points, find_axes
 from .calipers import CALIPERS, Reading
@@ -26,7 +27,13 @@ class Survey:
 
     @classmethod
     def of(
-        cls, segmentation: Segmentation, fitted: np.ndarray, landmarks: Points, usual: Points, least: LeastSizes
+        cls,
+        segmentation: Segmentation,
+        fitted: np.ndarray,
+        landmarks: Points,
+        usual: Points,
+        least: LeastSizes,
+        scan: Volume | None,
     ) -> "Survey":
         """Measures one ear.
 
@@ -36,6 +43,7 @@ class Survey:
             landmarks: The ear's, in LPS.
             usual: The mean labyrinth's landmarks, in its own frame.
             least: The sizes below which a part is absent.
+            scan: In HU, to check a wall against. None if the segmentation is known to be true.
         """
         segmentation = segmentation.seen_from(fitted)
         found = {name: transform(np.linalg.inv(fitted), point) for name, point in landmarks.items()}
@@ -43,7 +51,7 @@ class Survey:
         # The agent of a missing structure ends anywhere, and no plane should follow it.
         lost = {*axes.absent} & {"vestibule", *CANALS} | {*(COCHLEAR if axes.modiolar is None else ())}
         found |= {name: usual[name] for name in lost}
-        ear = AlignedEar(segmentation, axes, found)
+        ear = AlignedEar(segmentation, axes, found, scan and Volume(scan.voxels, np.linalg.inv(fitted) @ scan.affine))
         missing = [name for name in axes.absent if ABSENCES[name].structure in segmentation.probabilities]
         readings = {name: _read(name, ear, fitted) for name in QUANTITIES}
         return cls(missing, readings, standard_planes(axes, found, fitted))
@@ -70,7 +78,13 @@ class Survey:
 
     def measurements(self, resolution: float, errors: Mapping[str, float]) -> dict[str, Measurement]:
         """`errors` are the expected ones at this resolution. No value is given without one."""
-        return {name: self._measurement(name, resolution, errors.get(name)) for name in QUANTITIES}
+        found = {name: self._measurement(name, resolution, errors.get(name)) for name in QUANTITIES}
+        # The formula is for a whole cochlea. Too long a duct would invite too long an electrode.
+        for name in ("cochlear_turns", "cochlear_height"):
+            value, low = found[name]["value"], QUANTITIES[name].low
+            if value and low and value < low - errors[name] and found["duct_length"]["value"]:
+                found["duct_length"] = unmeasured("duct_length", "Its formula needs a cochlea with all its turns.")
+        return found
 
     def _measurement(self, name: str, resolution: float, error: float | None) -> Measurement:
         reading, value, coarsest = self.readings[name], self.value(name), QUANTITIES[name].coarsest

@@ -24,6 +24,7 @@ _EAR_COLUMNS = (
     "not_excluded",
     "resolution",
     "series",
+    "patterns",
 )
 _IN_EVERY_TABLE = ("case", "side", "status", "verdict", "decided_by", "not_excluded", "model")  # of any release
 _SCORE_COLUMN = re.compile(r"[DUC]_(set_[ab]|labyrinth)|A")
@@ -36,6 +37,7 @@ def result_rows(case: str, result: Result) -> list[Row]:
         row |= {"not_excluded": ", ".join(ear.not_excluded), "model": result.model["name"]}
         decisive = ear.decisive_findings
         row |= {"decided_by": ", ".join(ear.decided_by), "findings": "; ".join(decisive)}
+        row["patterns"] = ", ".join(each["name"] for each in ear.patterns or [])
         for name, score in ear.scores.items():
             row |= {f"{name}_{key}": each for key, each in score.items()} if isinstance(score, dict) else {name: score}
         row.pop("innerear", None)  # the same as `score`

@@ -63,7 +63,8 @@ QUANTITIES = {
         coarsest=1.0, structures=COCHLEA, symmetric=False,
     ),
     "duct_length": Quantity(
-        "Duct length, from A", "4.16 A - 4, along the organ of Corti (Alexiades 2015); only for a spiral",
+        "Duct length, from A",
+        "4.16 A - 4, along the organ of Corti (Alexiades 2015); only for a spiral of normal height and turns",
         structures=COCHLEA, landmarks=ROUND_WINDOW,
     ),
     "vestibular_volume": Quantity(

@@ -12,7 +12,15 @@ from ..findings.verdict import asymmetries, quantity_of
 from ..records.result import Ear, Result
 from .pictures import VIEWS, Pictures
 from .scores import EXPLANATION, Row, landmark_rows, score_rows
-from .summary import DISCLAIMER, describe_evidence, describe_gaps, describe_measurement
+from .summary import (
+    DISCLAIMER,
+    describe_evidence,
+    describe_gaps,
+    describe_measurement,
+    describe_patterns,
+    describe_shares,
+    headline,
+)
 
 NOT_ANALYSED = Ear("not_assessable", "This ear was not asked for.")
 PICTURE_KEY = (
@@ -52,7 +60,8 @@ def report_html(result: Result) -> str:
 
 
 def _card(side: Side, ear: Ear, normal_scores: list[float]) -> str:
-    title = _tag("h2", f"{side.capitalize()} ear ({side[0].upper()}): {ear.verdict or ear.status.replace('_', ' ')}")
+    outcome = headline(ear) if ear.verdict else ear.status.replace("_", " ")
+    title = _tag("h2", f"{side.capitalize()} ear ({side[0].upper()}): {outcome}")
     if not ear.verdict:
         return f'<section class="card">{title}{_tag("p", ear.reason or "")}</section>'
     findings = [
@@ -63,10 +72,12 @@ def _card(side: Side, ear: Ear, normal_scores: list[float]) -> str:
     ]
     parts = [
         title,
+        *(_tag("p", line, "note" if index else "decisive") for index, line in enumerate(describe_patterns(ear))),
         _tag("p", describe_evidence(ear)),
         f"<ul>{''.join(findings)}</ul>",
         _score_chart(ear, normal_scores),
-        _tag("p", describe_gaps(ear) or "", "note"),
+        _tag("p", describe_shares(ear), "note"),
+        _tag("p", describe_gaps(ear), "note"),
     ]
     return f'<section class="card {escape(ear.verdict)}">{"".join(parts)}</section>'
 

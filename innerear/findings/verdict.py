@@ -1,4 +1,4 @@
-"""Findings in plain words, and the verdict from all the evidence. No diagnosis is named."""
+"""Findings in plain words, and the verdict from all the evidence."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Literal
 
 from ..catalogue.landmarks import SIDES, title
+from ..catalogue.malformations import MALFORMATION_CLASSES
 from ..catalogue.measurements import QUANTITIES, Quantity, duct_length
 from ..catalogue.structures import ABSENCES
 from ..core.errors import InputError
 from ..records.anatomy import Finding, Measurement
 from ..records.result import Ear, Result
+from .patterns import find_patterns
+from .shapes import cyst, instead_of_cochlea
 
 DECISIVE_ERRORS = 2  # how many expected errors a value must lie past its limit
 LEAST_ASYMMETRY = 0.1  # of the larger side
@@ -19,7 +22,8 @@ LEAST_ASYMMETRY = 0.1  # of the larger side
 def with_verdict(ear: Ear) -> Ear:
     """A scored ear, with the findings and the verdict that its evidence gives."""
     assert ear.score is not None and ear.threshold is not None
-    findings = [Finding(text=_absence(name), about=name, decisive=True) for name in ear.absent]
+    findings = [_absence(ear, name) for name in ear.absent]
+    findings += filter(None, [cyst(ear)])
     findings += [finding for name, each in ear.measurements.items() for finding in _past_limits(name, each)]
     findings.sort(key=lambda finding: not finding["decisive"])
     decided_by: list[Literal["score", "findings"]] = []
@@ -27,7 +31,18 @@ def with_verdict(ear: Ear) -> Ear:
         decided_by.append("score")
     if any(finding["decisive"] for finding in findings):
         decided_by.append("findings")
-    return replace(ear, findings=findings, decided_by=decided_by, verdict="atypical" if decided_by else "typical")
+    ear = replace(ear, findings=findings, decided_by=decided_by, verdict="atypical" if decided_by else "typical")
+    return ear if ear.patterns is None else _with_patterns(ear)
+
+
+def _with_patterns(ear: Ear) -> Ear:
+    """A class that is named is no longer listed as not ruled out, and goes back there if a correction drops it."""
+    patterns = find_patterns(ear)
+    before, now = (
+        [MALFORMATION_CLASSES[each["name"]].title for each in own if each["name"] in MALFORMATION_CLASSES]
+        for own in (ear.patterns or [], patterns)
+    )
+    return replace(ear, patterns=patterns, not_excluded=[each for each in ear.not_excluded + before if each not in now])
 
 
 def with_calipers(ear: Ear, name: str, ends: Sequence[Sequence[float]]) -> Ear:
@@ -79,8 +94,11 @@ def quantity_of(name: str, measurement: Measurement) -> Quantity:
     return Quantity(title(name), "", unit=measurement["unit"], low=low, high=high)
 
 
-def _absence(name: str) -> str:
-    return ABSENCES[name].finding if name in ABSENCES else f"No {title(name).lower()} found"
+def _absence(ear: Ear, name: str) -> Finding:
+    if name == "cochlea" and (finding := instead_of_cochlea(ear)):
+        return finding
+    text = ABSENCES[name].finding if name in ABSENCES else f"No {title(name).lower()} found"
+    return Finding(text=text, about=name, decisive=True)
 
 
 def _past_limits(name: str, measurement: Measurement) -> Iterator[Finding]:

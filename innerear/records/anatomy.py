@@ -19,6 +19,11 @@ class Finding(TypedDict):
     decisive: bool  # makes the ear atypical; if not, it is borderline
 
 
+class Pattern(TypedDict):
+    name: str  # a class of malformation; "hypoplasia" if its type is unclear; or "unclassified"
+    evidence: list[str]  # the `about` of each finding that supports it
+
+
 class Plane(TypedDict):
     """In LPS. `right` and `up` are the picture's directions; it never shows the patient mirrored."""
 

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from ..catalogue.landmarks import HEAD, NamedPoints, Point, Side
 from ..core.codec import NOT_STORED
-from .anatomy import Finding, Measurement, Plane
+from .anatomy import Finding, Measurement, Pattern, Plane
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Ear:
     verdict: Literal["typical", "atypical"] | None = None
     decided_by: list[Literal["score", "findings"]] = field(default_factory=list)  # what made it atypical
     findings: list[Finding] = field(default_factory=list)
+    patterns: list[Pattern] | None = None  # the best supported first; None if they were not worked out
     not_excluded: list[str] = field(default_factory=list)
     not_assessed: dict[str, str] = field(default_factory=dict)  # why a key or a landmark is null or empty
     score: float | None = None

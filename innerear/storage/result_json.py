@@ -1,7 +1,7 @@
 """The text of `result.json`: a result, and what its folder holds."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.codec import decode, encode
@@ -30,7 +30,11 @@ def from_text(text: str) -> tuple[Result, Contents]:
     if (version := decode(int, stored.get("format"))) > FORMAT:
         raise InputError(f"The result has format {version}. Upgrade InnerEar to open it.")
     result = decode(Result, stored)
-    return result, _contents_of_format_1(result) if version == 1 else decode(Contents, stored)
+    if version > 1:
+        return result, decode(Contents, stored)
+    lacking = {"patterns": "This result is from a release that named no patterns."}
+    ears = {side: replace(ear, not_assessed=lacking) for side, ear in result.ears.items()}
+    return replace(result, ears=ears), _contents_of_format_1(result)
 
 
 def is_cut_short(text: str) -> bool:

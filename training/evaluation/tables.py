@@ -1,5 +1,6 @@
 """The rows of an evaluation, summed up as Markdown."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -32,6 +33,7 @@ def summarise(heads: list[Row], ears: list[Row]) -> str:
         sections += [
             *_head_tables(own_heads),
             *_verdict_tables(own_ears),
+            *_pattern_tables(own_ears),
             *_auc_tables(own_ears),
             *_ear_tables(own_ears),
         ]
@@ -87,6 +89,17 @@ def _verdict_tables(ears: list[Row]) -> Iterator[str]:
     yield from _table(
         ["Ears", "Count", "Scored", "Left out", "Atypical", "Of those scored", "By score", "By findings"], body
     )
+
+
+def _pattern_tables(ears: list[Row]) -> Iterator[str]:
+    def counts(label: str, rows: list[Row]) -> list[object]:
+        named = [row.get("patterns", "").split() for row in rows]
+        firsts = Counter(names[0] if names else "none" for names in named).most_common()
+        right = (sum(label in names[:first] for names in named) for first in (1, 2))
+        return [label, len(rows), *right, ", ".join(f"{name} {count}" for name, count in firsts)]
+
+    body = [counts(label, rows) for label, rows in grouped(ears, "label").items() if label not in ("normal", "unknown")]
+    yield from _table(["Patterns of", "Count", "Named first", "In the first two", "First pattern"], body)
 
 
 def _auc_tables(ears: list[Row]) -> Iterator[str]:

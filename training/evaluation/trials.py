@@ -107,6 +107,7 @@ def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
         row |= {"ours": ear.score, "A": ear.scores["A"], "decided_by": " ".join(ear.decided_by)}
         row |= {f"{score}_{name}": value for score in "DUC" for name, value in ear.scores[score].items()}
         row |= {"findings": "; ".join(ear.decisive_findings)}
+        row |= {"patterns": " ".join(each["name"] for each in ear.patterns or [])}
     row |= {name: measurement["value"] for name, measurement in ear.measurements.items()}
     if side in subject.ears:
         landmarks = from_named(EAR, ear.landmarks)
