@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from innerear.anatomy.axes import CANALS
 from innerear.anatomy.survey import Survey, unmeasured
 from innerear.batch.summary_table import result_rows
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.export.report import report_html
 from innerear.export.summary import describe_patterns, headline, summarise
-from innerear.findings.patterns import CANALS, RULES, TITLES
+from innerear.findings.patterns import RULES, TITLES
 from innerear.findings.verdict import with_calipers, with_verdict
 from innerear.records.result import Ear
 

@@ -14,6 +14,7 @@ from ..core.geometry import distances, flattened, unit
 from ..scan.volume import Volume
 from .aligned_ear import AlignedEar, UnmeasurableError
 from .chambers import Chamber
+from .segmentation import middle_run
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
 WALL = 1100  # HU, about halfway from soft tissue to the otic capsule
@@ -170,8 +171,7 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
 def _gap_in_bone(scan: Volume, through: np.ndarray, direction: np.ndarray) -> float:
     """The distance from wall to wall along a line; 0 if the point lies in bone."""
     steps = np.arange(-25, 26) * PIXEL
-    runs = ndimage.label(scan.sample(through + steps[:, None] * direction) < WALL)[0]
-    return float(((runs == runs[len(runs) // 2]) & (runs > 0)).sum() * PIXEL)
+    return float(middle_run(scan.sample(through + steps[:, None] * direction) < WALL).sum() * PIXEL)
 
 
 @measurement

@@ -131,10 +131,15 @@ class Segmentation:
         """The two walls around a point. Probabilities are summed, so a space thinner than a voxel has a width."""
         line = _line(through, direction, reach)
         profile = self.filled(structures, line)
-        runs, _ = ndimage.label(profile > 0.1)
-        own = profile * (runs == runs[len(runs) // 2]) * (runs > 0)
+        own = profile * middle_run(profile > 0.1)
         middle = own @ line / own.sum() if own.any() else through
         return middle + np.outer((-0.5, 0.5), unit(direction)) * own.sum() * CALIPER_STEP
+
+
+def middle_run(mask: np.ndarray) -> np.ndarray:
+    """Of a mask along a line, only the unbroken stretch through its middle."""
+    runs, _ = ndimage.label(mask)
+    return mask & (runs == runs[len(runs) // 2])
 
 
 def _line(through: np.ndarray, direction: np.ndarray, reach: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
+from ..anatomy.axes import CANALS
 from ..catalogue.malformations import MALFORMATION_CLASSES
 from ..catalogue.measurements import QUANTITIES
 from ..records.anatomy import Pattern
@@ -14,7 +15,6 @@ UNCLASSIFIED = "unclassified"
 TITLES = {name: each.title for name, each in MALFORMATION_CLASSES.items()} | {"hypoplasia": "cochlear hypoplasia"}
 # Models that cannot measure these would call a common cavity an aplasia.
 NEEDED = ("cochlear_lumen", "vestibule_length", "vestibule_width", "vestibule_forward")
-CANALS = ("lateral_canal", "superior_canal", "posterior_canal")
 SIZE = ("cochlear_a", "cochlear_height", "cochlear_turns")
 
 NO_IMPLANT = "If confirmed, this ear has no place for a cochlear implant."

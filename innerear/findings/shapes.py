@@ -1,8 +1,9 @@
 """Findings that say what lies where a normal cochlea does not."""
 
+from ..anatomy.axes import CANALS
 from ..records.anatomy import Finding
 from ..records.result import Ear
-from .patterns import CANALS, Signs
+from .patterns import Signs
 
 # In mm. The widths lie just beyond those of real normal ears.
 CYST_WIDTH = 3.0
