@@ -75,16 +75,32 @@ class InnerEarAnomalyLogic(SharedLogic):
         show_ear(scan, side)
 
     def save_report(self, scan: Scan, path: PathLike, label: str | None = None) -> None:
-        """Writes the report, with any calipers that have been moved.
+        """Writes the report, with any corrections.
 
         Args:
             scan: A volume node that has a result.
             path: The HTML file to write.
             label: Heads each page; by default the result's own label.
         """
-        from InnerEarLib.results import save_report
+        from InnerEarLib.handover import save_report
 
-        save_report(scan, Path(path), label)
+        save_report(scan, Path(path), label).wait()
+
+    def export(
+        self, scan: Scan, out: PathLike, format: str, source: PathLike | None = None, **options: Any
+    ) -> list[Path]:
+        """Writes the result with any corrections, as `innerear.export_result` does. Returns the files.
+
+        Args:
+            scan: A volume node that has a result.
+            out: The folder to write.
+            format: "dicom" or "stl".
+            source: For DICOM, the folder that the scan came from.
+            **options: `overwrite`.
+        """
+        from InnerEarLib.handover import export
+
+        return [*map(Path, export(scan, Path(out), format, Path(source) if source else None, **options).wait())]
 
 
 class InnerEarAnomalyTest(ScriptedLoadableModuleTest):

@@ -11,14 +11,15 @@ from innerear.core.codec import decode, encode
 from innerear.core.errors import InputError
 from innerear.records.result import Result
 from innerear.records.review import corrections
-from innerear.storage.result_folder import load_result
+from innerear.storage.corrected_result import load_result
+from innerear.storage.name_maps import SHIPPED_MAPS
 
-from . import landmarks, matching, parts, results, scans, views
+from . import landmarks, matching, outlines, parts, results, scans, views
 from .coordinates import Fingerprint
 from .jobs import Job, check_idle
 from .pytorch import require_torch
 from .watcher import watcher
-from .worker import scan_file
+from .worker import RESULT, scan_file
 from .worker.origin import Origin
 
 PathLike = str | os.PathLike[str]
@@ -84,24 +85,32 @@ def analyze(
     check_idle()
     scans.check(scan)
     require_torch()
+    outlines.adopt_edits(scan)
     job = job_with_scan(scan)
     sent, origin, head = Fingerprint.of(scan), scans.origin(scan), landmarks.read(scan, "head")
     # A point that neither the user nor the agents can see in this series may still be visible in another.
     corrected = {
         name: point for name, point in corrections(head).items() if point or head[name].prediction or not origin
     }
-    folder = job.folder / "result" if out is None else Path(out).absolute()
+    folder = job.folder / RESULT if out is None else Path(out).absolute()
 
     def finish(_: None) -> Result:
         if not sent.matches(Fingerprint.of(scans.check(scan))):
             raise InputError(f"{scan.GetName()} was moved or changed during the run. Run it again.")
         result = load_result(folder)
+        outlines.adopt_edits(scan)  # the new result replaces the nodes that hold them
         results.store(scan, folder, result, matching.sides_not_shown(scan, result) if origin else [], corrected)
         watcher().update_now()
         return result
 
-    options = {"model": model, "device": device, "seed": seed, "overwrite": overwrite, "score": score}
-    arguments = {"out": folder, "corrections": corrected, "origin": encode(origin), **options}
+    options = {
+        "model": model and Path(model).absolute(),
+        "device": device,
+        "seed": seed,
+        "overwrite": overwrite,
+        "score": score,
+    }
+    arguments = {"out": out and folder, "corrections": corrected, "origin": encode(origin), **options}
     return job.start("Starting PyTorch", "analyze", arguments, finish)
 
 
@@ -111,6 +120,11 @@ def run_batch(inputs: PathLike | Sequence[PathLike], out: PathLike, **options: A
     require_torch()
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     job: Job[list[SimpleNamespace]] = Job()
+    # The worker may have started in another working directory.
+    files = {
+        k: Path(v).absolute() for k, v in options.items() if k in ("model", "name_map") and v and v not in SHIPPED_MAPS
+    }
+    options |= files
     arguments = {"inputs": [Path(path).absolute() for path in paths], "out": Path(out).absolute(), **options}
     return job.start(
         "Starting PyTorch", "batch", arguments, lambda outcomes: [SimpleNamespace(**each) for each in outcomes]

@@ -1,25 +1,22 @@
-"""Runs a task in a worker process, so that Slicer stays responsive. Both panels show the one job that runs."""
+"""Runs a task in the worker process, so that Slicer stays responsive. Both panels show the one job that runs."""
 
 import json
 import logging
-import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import qt
 import slicer
 
 from innerear.core.errors import InputError
 
+from .process import Worker
 from .watcher import watcher
 from .worker import main as worker
-from .worker.progress import PREFIX
 
 Value = TypeVar("Value")
-STOP_TIMEOUT = 3000  # ms for a cancelled worker to stop itself
 
 
 class CancelledError(InputError):
@@ -75,8 +72,6 @@ class Job(Generic[Value]):
         self.folder = Path(self._temporary.name)
         self._callbacks: list[Callable[[Value], object]] = []
         self._error: Exception | None = None
-        self._unread = b""
-        self._log: list[str] = []
 
     def start(self, stage: str, task: str, arguments: dict[str, Any], finish: Callable[[Any], Value]) -> "Job[Value]":
         """Starts the worker and returns at once.
@@ -90,16 +85,13 @@ class Job(Generic[Value]):
         self._finish = finish
         job = {"task": task, "arguments": arguments}
         (self.folder / worker.JOB).write_text(json.dumps(job, default=str), encoding="utf-8")
-        self._process = qt.QProcess(slicer.app)
-        self._process.setProcessChannelMode(qt.QProcess.MergedChannels)
-        self._process.connect("readyReadStandardOutput()", self._read)
-        self._process.connect("finished(int,QProcess::ExitStatus)", self._exited)
         status.job, status.stage, status.done = self, stage, 0.0
         status.show("")
         watcher().cancel_on_close(self.scan, self.cancel)
-        self._process.start(shutil.which("PythonSlicer") or "PythonSlicer", [worker.__file__, str(self.folder)])
-        if not self._process.waitForStarted():
-            self._end(InputError("Slicer's Python, PythonSlicer, did not start. Reinstall 3D Slicer."))
+        try:
+            self._worker = Worker.give(self.folder, self._reported)
+        except InputError as error:
+            self._end(error)
         return self
 
     def then(self, callback: Callable[[Value], object]) -> "Job[Value]":
@@ -110,7 +102,7 @@ class Job(Generic[Value]):
     def wait(self) -> Value:
         """Returns the job's value, or raises its error. Slicer stays responsive meanwhile."""
         while status.job is self:
-            self._process.waitForFinished(20)
+            self._worker.poll(20)
             slicer.app.processEvents()
         if self._error:
             raise self._error
@@ -120,24 +112,13 @@ class Job(Generic[Value]):
         if status.job is self:
             self._error = CancelledError("Cancelled.")
             (self.folder / worker.JOB).unlink()
-            if not self._process.waitForFinished(STOP_TIMEOUT):
-                self._process.kill()
-                self._process.waitForFinished(STOP_TIMEOUT)
+            self._worker.stop()
             self._end(self._error)
 
-    def _read(self) -> None:
-        *lines, self._unread = (self._unread + self._process.readAllStandardOutput().data()).split(b"\n")
-        for line in (line.decode(errors="replace").strip() for line in lines):
-            if line.startswith(PREFIX):
-                vars(status).update(json.loads(line.removeprefix(PREFIX)))
-                watcher().notify()
-            elif line:
-                self._log.append(line)
-
-    def _exited(self) -> None:
-        if self._error:
-            return
-        self._read()
+    def _reported(self, fields: dict[str, object]) -> None:
+        if "ended" not in fields:
+            vars(status).update(fields)
+            return watcher().notify()
         try:
             self._value = self._finish(self._answer())
         except Exception as error:
@@ -147,8 +128,8 @@ class Job(Generic[Value]):
 
     def _answer(self) -> Any:
         if not (self.folder / worker.ANSWER).exists():
-            logging.error("InnerEar's worker stopped:\n%s", "\n".join(self._log))
-            cause = self._log[-1] if self._log else "It may have run out of memory"
+            logging.error("InnerEar's worker stopped:\n%s", "\n".join(self._worker.log))
+            cause = self._worker.log[-1] if self._worker.log else "It may have run out of memory"
             raise InputError(f"The work stopped unexpectedly. {cause}. The details are in View > Error Log.")
         answer = json.loads((self.folder / worker.ANSWER).read_bytes())
         if "error" in answer:
@@ -158,7 +139,6 @@ class Job(Generic[Value]):
     def _end(self, error: Exception | None) -> None:
         self._error, status.job = error, None
         watcher().cancel_on_close(None, None)
-        self._process.deleteLater()
         self._temporary.cleanup()
         try:
             for callback in [] if error else self._callbacks:

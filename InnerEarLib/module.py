@@ -24,7 +24,7 @@ THUMBNAIL = Path(__file__).parent / "Resources" / "SimulatedHead.png"
 def describe(module: Any, title: str, help_text: str) -> None:
     """Fills in what Slicer shows about a module, and registers the sample scan."""
     module.title, module.categories = title, ["Otolaryngology"]
-    module.dependencies = ["Markups", "Volumes"]
+    module.dependencies = ["Markups", "Segmentations", "Volumes"]
     module.contributors = ["The InnerEar project"]
     module.helpText = f"{help_text}<p>This is research software, not a medical device.</p>"
     module.acknowledgementText = (

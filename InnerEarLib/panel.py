@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 import qt
@@ -14,6 +13,7 @@ from .settings import save_setting, setting
 from .watcher import watcher
 from .widgets import (
     RED,
+    ask_folder,
     button,
     collapsible,
     column,
@@ -28,11 +28,6 @@ from .widgets import (
 
 DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "GPU (CUDA)"}
 SCAN_FILES = "CT scans (*.nrrd *.nhdr *.nii *.nii.gz *.mha *.mhd *.dcm *.zip DICOMDIR);;All files (*)"
-
-
-def ask_folder(caption: str) -> Path | None:
-    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), caption)
-    return Path(chosen) if chosen else None
 
 
 def for_panel(message: str) -> str:

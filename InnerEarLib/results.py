@@ -7,24 +7,34 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+import SimpleITK as sitk
 
+from innerear.anatomy.label_images import labels_of, to_image
 from innerear.catalogue.landmarks import NamedPoints, Side
-from innerear.core.atomic import atomic_write
+from innerear.catalogue.structures import Structure
 from innerear.core.codec import decode, encode
-from innerear.core.errors import InputError
-from innerear.export.report import report_html
+from innerear.findings.corrected import corrected
+from innerear.records.corrections import OUTLINES, Corrections
 from innerear.records.result import Ear, Result
 from innerear.records.review import same_place
 from innerear.scan.volume import Volume
 from innerear.storage.result_folder import SUMMARY, parse_result
 
-from . import calipers, landmarks, parts, tables, views
+from . import edits, landmarks, parts, tables, views
 from .coordinates import Fingerprint, fill, flip, local_volume, world_volume
 
 RECORD = parts.RESULT + "record"
-IMAGES = {"heatmap": "heatmap", "roi": "report crop", "labyrinth.seg": "labyrinth labels"}  # with their nodes' titles
+# With their nodes' titles.
+IMAGES = {
+    "heatmap": "heatmap",
+    "roi": "report crop",
+    "context": "wide crop",
+    "labyrinth.seg": "labyrinth labels",
+    "anatomy.seg": "anatomy labels",
+}
 
 _parse = lru_cache(maxsize=8)(parse_result)
+_last_corrected: dict[Side, tuple[Ear, Corrections, Ear]] = {}
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ def key(side: str, name: str) -> str:
 def points_of(result: Result, group: str) -> NamedPoints:
     """The result's landmarks of one group: "head", "right" or "left"."""
     ear = result.ears.get(cast(Side, group))
-    return result.head_landmarks if group == "head" else ear.landmarks if ear else {}
+    return result.head_landmarks if group == "head" else (ear.automatic or ear).landmarks if ear else {}
 
 
 def store(
@@ -73,8 +83,9 @@ def store(
     landmarks.predict(scan, "head", predictions, result.head_spreads, result.predicted_head)
     for side, ear in result.ears.items():
         if ear.status != "located":
-            points = {} if side in in_other_series else ear.landmarks
+            points = {} if side in in_other_series else points_of(result, side)
             landmarks.predict(scan, side, points, ear.spreads, points)
+            _take_over(scan, side, ear)
         if ear.landmarks or side in in_other_series:
             for name in IMAGES.keys() & ear.images.keys():
                 node = parts.add(scan, key(side, name), "vtkMRMLScalarVolumeNode", f"{side} ear {IMAGES[name]}")
@@ -100,10 +111,54 @@ def _stored(scan: parts.Scan | None) -> StoredResult | None:
     return decode(StoredResult, record) if record else None
 
 
-def current(scan: parts.Scan | None) -> Result | None:
-    """The scan's result, without images and with any moved calipers; None if it is outdated."""
-    stored = _stored(scan)
-    return calipers.applied(scan, _parse(stored.text)) if stored and not why_outdated(scan) else None
+def current(scan: parts.Scan | None, images: bool = False) -> Result | None:
+    """The scan's result with the scene's corrections; None if it is outdated."""
+    if not (stored := _stored(scan)) or why_outdated(scan):
+        return None
+    result = _parse(stored.text)
+    ears = {
+        side: _corrected(scan, side, ear.automatic or ear, side in stored.in_other_series)
+        for side, ear in result.ears.items()
+    }
+    return replace(result, ears={side: _with_images(scan, side, ear) if images else ear for side, ear in ears.items()})
+
+
+def _corrected(scan: parts.Scan, side: Side, ear: Ear, is_elsewhere: bool) -> Ear:
+    """Measuring again takes a second, so the last answer for each side is kept."""
+    own = edits.of_ear(scan, side)
+    if not (own := replace(own, landmarks={}) if is_elsewhere else own):
+        return ear
+    if side not in _last_corrected or _last_corrected[side][:2] != (ear, own):
+        _last_corrected[side] = ear, own, replace(corrected(_with_images(scan, side, ear), own), images={})
+    return _last_corrected[side][2]
+
+
+def _with_images(scan: parts.Scan, side: Side, ear: Ear) -> Ear:
+    nodes = {name: parts.find(scan, key(side, name)) for name in IMAGES}
+    nodes |= {f"{name}.corrected.seg": edits.corrected_outline(scan, side, name) for name in OUTLINES}
+
+    def image(name: str, volume: Volume) -> sitk.Image:
+        structures = [
+            each for each in Structure if each.image == name.replace(".corrected", "") and each in volume.voxels
+        ]
+        return to_image(volume, structures)
+
+    return replace(ear, images={name: image(name, local_volume(node)) for name, node in nodes.items() if node})
+
+
+def _take_over(scan: parts.Scan, side: Side, ear: Ear) -> None:
+    """The corrections that came with the result. Those of the scene are newer, and stay."""
+    saved, own = ear.corrections or Corrections(), edits.of_ear(scan, side)
+    for name in saved.calipers.keys() - own.calipers.keys():
+        edits.place_calipers(scan, side, name, saved.calipers[name])
+    for about in saved.dismissed:
+        edits.set_dismissed(scan, side, about)
+    for name in saved.outlines.keys() - own.outlines.keys():
+        if (image := ear.outline(name)) is not None:
+            edits.correct_outline(scan, side, name, labels_of(image))
+    if names := saved.landmarks.keys() - own.landmarks.keys():
+        review = landmarks.read(scan, side)
+        landmarks.write(scan, side, review | {n: review[n].placed(saved.landmarks[n]).confirmed() for n in names})
 
 
 def sides_in_other_series(scan: parts.Scan | None) -> list[Side]:
@@ -113,24 +168,6 @@ def sides_in_other_series(scan: parts.Scan | None) -> list[Side]:
 def background(scan: parts.Scan, side: Side) -> parts.Scan | None:
     """The volume to draw an ear on: the scan, or the ear's crop if it is from another series."""
     return parts.find(scan, key(side, "roi")) if side in sides_in_other_series(scan) else scan
-
-
-def save_report(scan: parts.Scan, path: Path, label: str | None = None) -> None:
-    """Writes the `scan`'s current result to `path` as HTML, headed by `label` or else by its own."""
-    if not (result := current(scan)):
-        raise InputError(f"{scan.GetName()} has no current result. Analyse it first.")
-
-    def with_images(side: Side, ear: Ear) -> Ear:
-        nodes = {name: parts.find(scan, key(side, name)) for name in IMAGES}
-        return replace(ear, images={name: local_volume(node).to_image() for name, node in nodes.items() if node})
-
-    ears = {side: with_images(side, ear) for side, ear in result.ears.items()}
-    page = report_html(replace(result, ears=ears, label=label or result.label))
-    try:
-        with atomic_write(path.parent, [path.name]) as draft:
-            (draft / path.name).write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 def why_outdated(scan: parts.Scan | None) -> str:

@@ -2,7 +2,7 @@
 
 from innerear.core.codec import decode, encode
 
-from . import boxes, calipers, landmarks, parts, results, tables
+from . import boxes, edits, landmarks, parts, results, tables
 from .coordinates import Fingerprint
 
 LAST_FINGERPRINT = "anchor"  # the key of the part that holds the scan's fingerprint from the last update
@@ -22,7 +22,7 @@ def update_parts(scan: parts.Scan) -> None:
             return _detach(scan, "")
         # A non-linear transform was hardened: the voxels are new, but the anatomy has not moved.
         landmarks.update_indices(scan)
-        calipers.update_indices(scan)
+        edits.update_indices(scan)
         before = now
     for key, node in parts.of(scan).items():
         # Parts follow their scan by themselves, so under its transform they would move twice.
@@ -30,8 +30,9 @@ def update_parts(scan: parts.Scan) -> None:
             node.SetAndObserveTransformNodeID(None)
     if not before.matches(now):
         _detach(scan, parts.CROP)
+        _detach(scan, edits.OUTLINE)
         landmarks.move_with_scan(scan)
-        calipers.move_with_scan(scan)
+        edits.move_with_scan(scan)
     parts.write_record(last, encode(now))
     landmarks.redraw(scan)
     boxes.redraw(scan)

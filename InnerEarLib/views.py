@@ -117,3 +117,10 @@ def show_plane(centre: ArrayLike, right: ArrayLike, up: ArrayLike) -> None:
             view.UpdateMatrices()
         else:
             view.JumpSliceByCentering(*target)
+
+
+def red_view() -> tuple[np.ndarray, np.ndarray]:
+    """The middle of the red view, and its direction to the right, in LPS."""
+    view = next(each for each in slicer.util.getNodesByClass("vtkMRMLSliceNode") if each.GetLayoutName() == "Red")
+    to_ras, (width, height, _) = slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()), view.GetDimensions()
+    return flip((to_ras @ (width / 2, height / 2, 0, 1))[:3]), flip(to_ras[:3, 0] / np.linalg.norm(to_ras[:3, 0]))

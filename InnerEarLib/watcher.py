@@ -84,10 +84,10 @@ class Watcher(VTKObservationMixin):
         self._changed()
 
     def _edited(self, node: parts.Node, _: object) -> None:
-        from . import calipers, landmarks
+        from . import edits, landmarks
 
         if not slicer.mrmlScene.IsBatchProcessing():
-            (calipers.record_edit if parts.key_of(node).startswith(parts.CALIPER) else landmarks.record_edits)(node)
+            (edits.record_edit if parts.key_of(node).startswith(parts.CALIPER) else landmarks.record_edits)(node)
         self._changed()
 
     def _cancel_job(self, *_: object) -> None:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from html import escape
+from pathlib import Path
 
 import ctk
 import qt
+import slicer
 
 from .jobs import show_error, status
 from .settings import save_setting, setting
@@ -115,3 +117,8 @@ def collapsible(title: str, *children: qt.QWidget, collapsed: bool = False) -> c
     column(*children, parent=widget)
     widget.collapsed = collapsed
     return widget
+
+
+def ask_folder(caption: str) -> Path | None:
+    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), caption)
+    return Path(chosen) if chosen else None

@@ -56,10 +56,10 @@ def summary_of(ears, heads=()):
 def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
     text = summary_of(
         [
-            {"label": "normal", "ours": 1},
-            {"label": "<b>|", "ours": 2, "verdict": "atypical", "decided_by": "score"},
+            {"label": "normal", "score": 1},
+            {"label": "<b>|", "score": 2, "verdict": "atypical", "decided_by": "score"},
             {"label": "<b>|", "status": "refused"},
-            {"label": "unknown", "ours": 9},
+            {"label": "unknown", "score": 9},
         ]
     )
     assert r"| \<b>\| | ours | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 unlabelled, 1 refused |" in text
@@ -69,7 +69,7 @@ def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
 
 def test_coarse_normal_ears_count_in_the_auc():
     ears = [("normal", 0.3, 1), ("normal", 1.0, 3), ("cavity", 0.3, 2)]
-    text = summary_of([{"label": label, "resolution": mm, "ours": score} for label, mm, score in ears])
+    text = summary_of([{"label": label, "resolution": mm, "score": score} for label, mm, score in ears])
     assert re.search(r"\| cavity \| ours \| 0\.500 \|.*\| 1 \+ 2 \| 0 \|", text)
     assert re.search(r"\| cavity, 0.6 mm or finer \| ours \| 1\.000 \|.*\| 1 \+ 1 \| 1 coarser than 0.6 mm \|", text)
 

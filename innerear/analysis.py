@@ -25,9 +25,11 @@ from .records.result import Result
 from .scan.read import Reader, Source, open_scan, read_scan
 from .scan.volume import Volume
 from .storage import result_folder
+from .storage.corrected_result import with_saved_corrections
 from .storage.corrections import CORRECTED, SavedCorrections, not_applied, record_owners
 from .storage.locks import locked
 from .storage.markups import read_points
+from .storage.result_writer import write_result
 from .storage.scan_identity import ScanIdentity, crops_of, scan_digest
 from .storage.stamps import Stamp, read_stamp
 
@@ -94,6 +96,10 @@ def analyze(
             held.enter_context(locked(folder))
             result_folder.check_replaceable(folder, result_folder.main_files(score))
             result_folder.check_free(folder, overwrite)
+            if not score and result_folder.has_verdicts(folder):
+                raise InputError(
+                    f"{folder} holds a scored result, which ROIs alone would replace. Choose another folder."
+                )
             saved = SavedCorrections.of_folder(folder)
         if landmarks is not None or corrections is not None:
             saved = SavedCorrections(saved.scans)
@@ -107,7 +113,7 @@ def analyze(
             report("Writing the result", 0.95)
             if landmarks is not None and Path(landmarks).resolve() == (folder / CORRECTED["head"]).resolve():
                 analysis = replace(analysis, own_corrections=analysis.own_corrections | {"head"})
-            save_analysis(analysis, folder, saved, _kept_stamp(folder, analysis))
+            analysis = replace(analysis, result=save_analysis(analysis, folder, saved, _kept_stamp(folder, analysis)))
     report("Done", 1.0)
     return replace(analysis.result, timings=timings)
 
@@ -172,8 +178,8 @@ def _inside(volume: Volume, corrections: NamedPoints) -> NamedPoints:
 
 
 @timed("Report and files")
-def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, stamp: Stamp | None) -> None:
-    """Writes the result, and warns of each file of corrections that it does not follow.
+def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, stamp: Stamp | None) -> Result:
+    """Writes and returns the result with the ears' saved corrections. Warns of each file that it does not follow.
 
     Args:
         analysis: From `run_analysis`.
@@ -182,10 +188,12 @@ def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, sta
         stamp: Marks the folder as a batch's case.
     """
     record_owners(folder, analysis.scan_digest, analysis.own_corrections)
-    result_folder.write_result(analysis.result, folder, analysis.scan_digest, stamp)
+    result = with_saved_corrections(analysis.result, folder, analysis.own_corrections)
+    write_result(result, folder, analysis.scan_digest, stamp)
     others = [not_applied(folder / CORRECTED[group]) for group in saved.scans if group not in analysis.own_corrections]
     for warning in filter(None, [*others, saved.unreadable]):
         logging.getLogger("innerear").warning(warning)
+    return result
 
 
 @timed("Reading")
@@ -206,7 +214,7 @@ def _kept_stamp(folder: Path, analysis: Analysis) -> Stamp | None:
 def _shares_crops(folder: Path, analysis: Analysis) -> bool:
     """Whether the folder's result, which may be too old to have a digest, shows the same ears."""
     try:
-        earlier = ScanIdentity.of_result(result_folder.load_result(folder), None)
+        earlier = ScanIdentity.of_result(result_folder.read_result(folder), None)
     except InputError:
         return False
     return any(earlier.matches(crop, analysis.scan_digest) for crop in crops_of(analysis.result).values())

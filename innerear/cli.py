@@ -99,6 +99,15 @@ def _parser() -> argparse.ArgumentParser:
         scans.add_argument("--all-crops", action="store_true", help="also write the tight and 80 mm crops")
         add_device_option(scans)
 
+    summary = "write a result as DICOM or STL files"
+    export = commands.add_parser("export", help=summary, description=summary)
+    export.set_defaults(command=_export)
+    export.add_argument("result", metavar="RESULT", help="a result folder")
+    export.add_argument("-o", "--out", type=Path, required=True, help="the folder to write")
+    export.add_argument("--format", choices=["dicom", "stl"], required=True)
+    export.add_argument("--scan", help="for dicom: the series that was analysed, whose patient the files then name")
+    export.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+
     simulate = command("simulate", "write simulated heads with their true landmarks", command=_simulate)
     simulate.add_argument("--count", type=whole_number, default=1, metavar="N", help="default: 1")
     simulate.add_argument("--malformation", choices=MALFORMATIONS, metavar="NAME", help="one of: %(choices)s")
@@ -139,6 +148,15 @@ def _batch(inputs: list[str], out: Path, only_list: bool, **options: Any) -> int
     print(f"{len(outcomes) - len(failed) - reused} analysed, {reused} already done, {len(failed)} failed")
     print(f"Written to {out / TABLE}")
     return 1 if failed else 0
+
+
+def _export(out: Path, **options: Any) -> None:
+    from .export.summary import CARRIES_IDENTITY
+    from .exporting import export_result
+
+    print(f"{len(export_result(out=out, **options))} files written to {out}")
+    if options["format"] == "dicom":
+        print(CARRIES_IDENTITY)
 
 
 def _simulate(out: Path, count: int, malformation: Malformation | None, side: str, seed: int, **options: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 import numpy as np
 import SimpleITK as sitk
@@ -25,8 +26,9 @@ from .catalogue.landmarks import (
 from .core.geometry import transform
 from .core.progress import Progress
 from .core.timing import timed
-from .records.result import Ear, Head, NormalRanges, Result, ScanGeometry
-from .roi.boxes import CROP_SPACINGS, crop_box, ear_boxes, ear_frame
+from .networks.devices import reproducible, side_by_side
+from .records.result import WORK_UP, Ear, Head, NormalRanges, Result, ScanGeometry
+from .roi.boxes import CROP_SPACINGS, context_crop, crop_box, ear_boxes, ear_frame
 from .roi.plausibility import shows_head, why_not_found
 from .roi.pose import head_pose
 from .scan import quality
@@ -68,17 +70,22 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         head = RecognisedHead(crop.scan, crop.head, None) if crop else _find_head(scan, bundle, options)
     scan, points, search = head.scan, head.landmarks, head.search
 
-    ears: dict[Side, Ear] = {}
-    for side in sides:
-        report(f"Examining the {side} ear", 0.5 if side == "right" else 0.75)
+    def examined(side: Side) -> Ear:
         with timed("ROIs and scan checks"):
             ear = _locate_ear(scan, points, side, bundle, options)
         if crop:
             ear = Ear("not_assessable", crop.reason) if crop.reason else replace(ear, head_landmarks={})
         if options.score and ear.status == "located":
             ear = _score_ear(ear, scan, points, side, bundle, options.seed)
-        unscored = {} if ear.verdict else {"patterns": "The ear was not scored."}
-        ears[side] = replace(ear, series=scan.series, not_assessed=ear.not_assessed | unscored)
+        unscored = {name: "The ear was not scored." for name in WORK_UP if getattr(ear, name) is None}
+        return replace(ear, series=scan.series, kernel=scan.kernel, not_assessed=unscored | ear.not_assessed)
+
+    report("Examining both ears" if len(sides) > 1 else f"Examining the {sides[0]} ear", 0.5)
+    # An ear that the scan does not show takes no time, and must not take a core.
+    shown = [side for side in sides if side in located_sides(points)]
+    with reproducible():
+        done = dict(zip(shown, side_by_side(examined, shown, bundle.device), strict=True))
+    ears = {side: done.get(side) or examined(side) for side in sides}
 
     used = (bundle.calibration_for(e.examination, e.resolution) for e in ears.values() if e.verdict and e.resolution)
     calibration = next(used, bundle.calibration)
@@ -94,6 +101,7 @@ def run_pipeline(scan: Volume, bundle: Bundle, sides: Sequence[Side], options: O
         normal_scores=calibration.normal_scores if calibration else [],
         normal_ranges=calibration.ranges if calibration else NormalRanges(),
         label=options.label,
+        date=date.today().isoformat(),
         landmark_sets={name: each.locate(scan, points, options.seed) for name, each in bundle.landmark_sets.items()},
         predicted_head=to_named(HEAD, search.landmarks) if search else {},
         head_spreads=named_values(HEAD, search.spreads, search.landmarks) if search else {},
@@ -137,7 +145,11 @@ def _score_ear(ear: Ear, scan: Volume, points: np.ndarray, side: Side, bundle: B
         reason = check(scan, labyrinth, frame[:3, 3], resolution)
     if reason:
         return replace(ear, status="not_assessable", reason=reason, resolution=resolution)
-    return (measure_only if is_tight else assess)(replace(ear, resolution=resolution), scan, frame, bundle, seed)
+    if is_tight:
+        return measure_only(replace(ear, resolution=resolution), scan, frame, bundle, seed)
+    with timed("ROIs and scan checks"):
+        images = ear.images | {"context": context_crop(frame, scan).to_image()}
+    return assess(replace(ear, resolution=resolution, images=images), scan, frame, bundle, seed)
 
 
 def _describe_head(points: np.ndarray, is_given: bool) -> Head | None:

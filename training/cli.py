@@ -71,6 +71,9 @@ def _parser() -> argparse.ArgumentParser:
     add_inputs(calibrate, "a folder of normal scans or of training cases, or a CSV list", required=True)
     add_output(calibrate, "new bundle")
     add_config(calibrate)
+    calibrate.add_argument(
+        "--batch", type=Path, metavar="DIR", help="these scans' results, whose corrections then count"
+    )
 
     benchmark = command("benchmark", "time each stage, front and trainer on this machine", "benchmark.run.benchmark")
     option = benchmark.add_argument
@@ -82,12 +85,16 @@ def _parser() -> argparse.ArgumentParser:
     add_inputs(evaluate, "the folder of labelled cases")
     add_output(evaluate, "evaluation")
     option = evaluate.add_argument
+    option("--batch", type=Path, metavar="DIR", help="a finished batch to measure, in place of --data")
     option("--labels", type=Path, metavar="CSV", help="columns case, label; and side, patient, split if wanted")
     option("--split", metavar="NAME", help="only the cases that --labels puts in this split")
     option("--held-out", type=Path, metavar="WORK", help="score training patients with this work folder's folds")
     option("--altered", action="store_true", help="also put malformations into the normal ears that have an outline")
     option("--rotations", metavar="CASE", help="also turn this case through the grid of 294 rotations")
-    option("--shapes", action="store_true", help="also render the data folder's real labyrinths as CT")
+    option("--shapes", action="store_true", help="also render the data folder's real labyrinths and bones as CT")
+    option(
+        "--seeds", type=whole_number, default=0, metavar="N", help="also each normal head under N seeds, and degraded"
+    )
     option("--heads", type=whole_number, default=0, metavar="N", help="also N simulated heads, and N / 10 slabs")
     option("--ears", type=whole_number, default=0, metavar="N", help="also N simulated ears of each kind")
     option("--export-runs", action="store_true", help="save each run's positions and Q-values")

@@ -1,7 +1,7 @@
 """The table of training stages. It imports nothing heavy, so that `--help` and the docs can read it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -63,13 +63,35 @@ AUTOENCODER = Stage(
 )
 SEGMENTER = Stage(
     "labyrinth",
-    trains="the segmenter",
+    trains="the labyrinth's segmenter",
     needs="a right_labyrinth.nrrd or left_labyrinth.nrrd",
     learns_from=lambda case: [] if case.rough_outline else case.outlined_ears,
     trainer="segmenter.train_segmenter",
     bundle_field="segmenter",
     makes_stale=(ACCURACY,),
     error_unit="1 - Dice",
+)
+COCHLEA = replace(
+    SEGMENTER,
+    name="cochlea",
+    trains="the segmenter of fused turns and new bone",
+    needs="a normal ear's labyrinth outline and landmarks",
+    learns_from=lambda case: [side for side in SEGMENTER.learns_from(case) if side in case.labelled_normal_ears],
+    bundle_field="cochlea",
+)
+MIDDLE_EAR = replace(
+    SEGMENTER,
+    name="middle_ear",
+    trains="the segmenter of the facial canal and the ossicles",
+    needs="a right_anatomy.seg.nrrd or left_anatomy.seg.nrrd",
+    learns_from=lambda case: case.ears_with_anatomy,
+    bundle_field="middle_ear",
+)
+SURROUNDINGS = replace(
+    MIDDLE_EAR,
+    name="surroundings",
+    trains="the segmenter of the vessels and the external canal",
+    bundle_field="surroundings",
 )
 LANDMARK_SETS = Stage(
     "landmarks",
@@ -79,7 +101,7 @@ LANDMARK_SETS = Stage(
     trainer="landmark_sets.train_landmark_sets",
     bundle_field="landmark_sets",
 )
-STAGES = (HEAD_AGENTS, EAR_AGENTS, AUTOENCODER, SEGMENTER, LANDMARK_SETS)
+STAGES = (HEAD_AGENTS, EAR_AGENTS, AUTOENCODER, SEGMENTER, COCHLEA, MIDDLE_EAR, SURROUNDINGS, LANDMARK_SETS)
 
 
 def stages_behind(measured: str) -> list[str]:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from innerear.anatomy.planes import TITLES, through_calipers
+from innerear.anatomy.planes import TITLES, view_of
 from innerear.catalogue.landmarks import Side
 from innerear.catalogue.measurements import QUANTITIES
 from innerear.core.codec import decode, encode
 from innerear.core.errors import InputError
+from innerear.records.corrections import OUTLINES
 from innerear.records.result import Ear
-from InnerEarLib import parts, results, views
+from InnerEarLib import edits, outlines, parts, results, views
 from InnerEarLib.watcher import watcher
 
 from . import heatmap, labyrinth, lines, markers
@@ -28,6 +29,7 @@ class Display:
     threshold: float = heatmap.DEFAULT_THRESHOLD
     plane: str | None = None  # the standard plane in the red view
     caliper: str | None = None  # the measurement whose line is shown
+    surroundings: bool = False  # whether 3D shows the vessels and the wide canals
 
 
 def read(scan: parts.Scan | None) -> Display:
@@ -49,6 +51,9 @@ def draw(scan: parts.Scan) -> None:
             shown.append(heatmap.draw(scan, display.side, overlay, display.threshold, display.opacity))
         if parts.find(scan, results.key(display.side, "labyrinth.seg")):
             shown.append(labyrinth.draw(scan, display.side, display.threshold, display.opacity))
+        if parts.find(scan, results.key(display.side, "anatomy.seg")):
+            shown.append(labyrinth.draw_anatomy(scan, display.side, display.surroundings))
+        shown += filter(None, (outlines.segmentation(scan, display.side, name) for name in OUTLINES))
         if display.caliper and _caliper_ends(ear, display.caliper):
             shown.append(lines.draw(scan, display.side, ear, display.caliper))
         if background is not scan:
@@ -90,14 +95,26 @@ def show_plane(scan: parts.Scan, name: str) -> None:
 
 
 def show_calipers(scan: parts.Scan, name: str | None) -> None:
-    """Shows a measurement's calipers in their standard plane, tilted just enough to hold both ends."""
+    """Shows a measurement in its standard plane, moved and tilted just enough to hold its calipers."""
     ear = _shown_ear(scan)
     quantity = QUANTITIES.get(name or "")
     plane_name = (quantity and quantity.plane) or "axial"
     change(scan, replace(read(scan), plane=plane_name, caliper=name))
-    if name and plane_name in ear.planes and (ends := _caliper_ends(ear, name)):
-        plane = through_calipers(ear.planes[plane_name], np.array(ends))
+    if name in ear.measurements and (plane := view_of(ear, name)):
         views.show_plane(plane["centre"], plane["right"], plane["up"])
+    watcher().update_now()
+
+
+def add_calipers(scan: parts.Scan, name: str) -> None:
+    """Puts calipers of 2 mm in the middle of the red view, for the person to drag into place."""
+    ear, side, name = _shown_ear(scan), read(scan).side, name.strip()
+    name = next((key for key, each in QUANTITIES.items() if each.title.casefold() == name.casefold()), name)
+    if not name or not side or (name in QUANTITIES and QUANTITIES[name].unit != "mm"):
+        raise InputError("Type a name for the caliper: your own, or that of a length in the table.")
+    if not _caliper_ends(ear, name):
+        centre, right = views.red_view()
+        edits.place_calipers(scan, side, name, [(centre - right).tolist(), (centre + right).tolist()])
+    change(scan, replace(read(scan), caliper=name))
     watcher().update_now()
 
 

@@ -2,16 +2,18 @@
 
 from innerear.catalogue.landmarks import Side
 from innerear.records.result import Ear
-from InnerEarLib import calipers, parts, tables
+from InnerEarLib import edits, parts, tables
 from InnerEarLib.coordinates import flip
 
 
 def draw(scan: parts.Scan, side: Side, ear: Ear, name: str) -> parts.Node:
-    if line := parts.find(scan, calipers.line_key(side, name)):
-        return line
     ends = ear.measurements[name]["ends"]
     assert ends is not None
-    line = parts.add(scan, calipers.line_key(side, name), "vtkMRMLMarkupsLineNode", "")
+    # A corrected landmark or outline moves automatic calipers, so their line is then drawn anew.
+    line = parts.find(scan, edits.line_key(side, name))
+    if line and (name in edits.of_ear(scan, side).calipers or parts.read_record(line)["ends"] == ends):
+        return line
+    line = parts.add(scan, edits.line_key(side, name), "vtkMRMLMarkupsLineNode", "")
     line.SetName(f"{side[0].upper()} {tables.measurement_title(name)}")  # the views show it beside the length
     parts.write_record(line, {"ends": ends})
     line.CreateDefaultDisplayNodes()

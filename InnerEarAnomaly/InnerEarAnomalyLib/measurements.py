@@ -1,15 +1,13 @@
-"""The panel's standard planes, measurements and report."""
+"""The panel's standard planes and measurements."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import qt
 import slicer
 
 from innerear.anatomy.planes import TITLES
 from innerear.findings.verdict import asymmetries
-from InnerEarLib import calipers, parts, results, tables
-from InnerEarLib.jobs import status
+from InnerEarLib import edits, parts, results, tables
 from InnerEarLib.watcher import watcher
 from InnerEarLib.widgets import button, collapsible, column, combo_box, form, label, row, set_text, showing_errors
 
@@ -44,8 +42,17 @@ class Measurements:
         self.calipers, self._names = combo_box([]), [""]
         self.calipers.toolTip = "Shows a measurement's calipers in the red view. Drag an end to correct it."
         self.calipers.connect("activated(int)", showing_errors(self._show))
-        self._reset = button("Reset", "Returns to the automatic value", self._reset_calipers)
-        chooser = form({"Calipers": row(self.calipers, self._reset)})
+        self._reset = button(
+            "Reset", "Returns to the automatic value, or removes calipers that you added", self._reset_calipers
+        )
+        self.new_name = qt.QLineEdit()
+        self.new_name.placeholderText = "A name, or a length that was not measured"
+        add = button(
+            "Add",
+            "Adds calipers in the red view",
+            lambda: display.add_calipers(parts.current_scan(), self.new_name.text),
+        )
+        chooser = form({"Calipers": row(self.calipers, self._reset), "New": row(self.new_name, add)})
         self.widget = collapsible("Measurements", chooser, self.table, self._sides, collapsed=True)
 
     def refresh(self, scan: parts.Scan | None) -> None:
@@ -62,7 +69,7 @@ class Measurements:
                 self.calipers.addItem(tables.measurement_title(name) if name else "None")
         chosen = display.read(scan).caliper or ""
         self.calipers.currentIndex = names.index(chosen) if chosen in names else 0
-        self._reset.enabled = "automatic" in measured.get(chosen, {})
+        self._reset.enabled = bool(ear and ear.corrections and chosen in ear.corrections.calipers)
         set_text(self._sides, ". ".join(asymmetries(result).values()) if result else "")
 
     def _show(self) -> None:
@@ -71,27 +78,6 @@ class Measurements:
     def _reset_calipers(self) -> None:
         shown = display.read(scan := parts.current_scan())
         assert shown.side and shown.caliper
-        calipers.reset(scan, shown.side, shown.caliper)
+        edits.reset(scan, shown.side, shown.caliper)
         display.show_calipers(scan, shown.caliper)
         watcher().update_now()
-
-
-class Report:
-    def __init__(self) -> None:
-        self.case_label, self._scan = qt.QLineEdit(), None
-        self.case_label.placeholderText = "Case label"
-        self.case_label.toolTip = "Heads each page of the report"
-        self.widget = row(self.case_label, button("Save report…", "One page, with any moved calipers", self._save))
-
-    def refresh(self, scan: parts.Scan | None) -> None:
-        result = results.current(scan)
-        self.widget.setVisible(result is not None)
-        # One patient's label must not head another's report.
-        if scan is not self._scan:
-            self._scan, self.case_label.text = scan, (result and result.label) or ""
-
-    def _save(self) -> None:
-        scan = parts.current_scan()
-        if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), "Save report", "report.html", "*.html"):
-            results.save_report(scan, Path(path), self.case_label.text)
-            status.show(f"Saved {path}.")

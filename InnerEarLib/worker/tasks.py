@@ -1,13 +1,17 @@
 """What a job can ask for. Each task gets the job's folder, and imports torch only if it needs it."""
 
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import innerear
 from innerear.batch.inputs import find_scans
 from innerear.catalogue.landmarks import HEAD, NamedPoints, from_named, located_sides
+from innerear.core.atomic import atomic_write
 from innerear.core.codec import decode, encode
 from innerear.core.digests import digest
+from innerear.core.errors import InputError
 from innerear.records.review import Review
 from innerear.roi.boxes import CROP_SPACINGS, crop_box, ear_boxes
 from innerear.roi.pose import head_pose
@@ -17,9 +21,10 @@ from innerear.scan.intensity import to_hounsfield
 from innerear.scan.read import Source, open_scan, read_scan
 from innerear.scan.series import ranked_stacks
 from innerear.scan.volume import Volume
+from innerear.storage.result_folder import read_result
 from innerear.storage.training_case import Labels, write_training_case
 
-from . import scan_file
+from . import RESULT, scan_file
 from .origin import Origin
 from .progress import report, report_stage
 
@@ -80,12 +85,45 @@ def simulate(folder: Path) -> dict[str, Any]:
     return {}
 
 
-def analyze(folder: Path, corrections: Any, origin: Any = None, **options: Any) -> None:
+def analyze(
+    folder: Path, out: str | None, model: str | None, device: str, corrections: Any, origin: Any = None, **options: Any
+) -> None:
     """Analyses the scan in the job's folder; or the files of its `origin`, so that each ear gets its best series."""
+    from innerear.bundle.files import SHIPPED_BUNDLE, kept_bundle
+    from innerear.storage.result_writer import write_result
+
     scan, series = _source(scan_file.read_and_delete(folder), decode(Origin | None, origin))
     options |= {"series": series, "corrections": decode(NamedPoints, corrections) or None}
-    result = innerear.analyze(scan, progress=report_stage, **options)
-    report(device=_describe_device(result.device, options["device"]))
+    bundle = kept_bundle(Path(model or SHIPPED_BUNDLE), device)
+    result = innerear.analyze(scan, out, model=bundle, progress=report_stage, **options)
+    if not out:  # only the scene reads it
+        write_result(result, folder / RESULT, with_report=False)
+    report(device=_describe_device(result.device, device))
+
+
+def save_report(folder: Path, path: str, label: str | None) -> None:
+    from innerear.export.report import report_html
+
+    result, file = read_result(folder / RESULT), Path(path)
+    page = report_html(replace(result, label=label or result.label))
+    try:
+        with atomic_write(file.parent, [file.name]) as draft:
+            (draft / file.name).write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def export(folder: Path, **options: Any) -> list[Path]:
+    if options["format"] == "dicom" and not find_spec("highdicom"):
+        raise InputError('DICOM export needs highdicom. In the Python console, run: pip_install("highdicom")')
+    return innerear.export_result(read_result(folder / RESULT), **options)
+
+
+def follow_corrections(folder: Path, result: str) -> None:
+    from innerear.storage import locks, result_writer
+
+    with locks.locked(Path(result)):
+        result_writer.follow_corrections(Path(result))
 
 
 def _source(scan: Volume, origin: Origin | None) -> tuple[Source, int | None]:
@@ -115,7 +153,8 @@ def crop(folder: Path, head: Any, size: str) -> None:
 
 def save_case(folder: Path, out: str, reviews: Any, labels: Any) -> None:
     scan = read_scan(scan_file.read_and_delete(folder))
-    write_training_case(Path(out), scan, decode(dict[str, Review], reviews), decode(Labels, labels))
+    result = read_result(folder / RESULT) if (folder / RESULT).exists() else None
+    write_training_case(Path(out), scan, decode(dict[str, Review], reviews), decode(Labels, labels), result)
 
 
 def batch(folder: Path, inputs: list[str], out: str, **options: Any) -> list[dict[str, Any]]:

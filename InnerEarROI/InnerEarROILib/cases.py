@@ -16,9 +16,17 @@ from innerear.storage.training_case import EAR_LABELS, FILES, EarLabel, Labels
 from InnerEarLib import folders, landmarks, parts, scans
 from InnerEarLib.coordinates import Fingerprint
 from InnerEarLib.jobs import Job, status
-from InnerEarLib.panel import ask_folder
 from InnerEarLib.settings import save_setting, setting
-from InnerEarLib.widgets import button, collapsible, combo_box, folder_field, form, label, row, showing_errors
+from InnerEarLib.widgets import (
+    button,
+    collapsible,
+    combo_box,
+    folder_field,
+    form,
+    label,
+    row,
+    showing_errors,
+)
 
 from . import export
 from .saved_case import Description, read_description
@@ -66,7 +74,11 @@ class CaseForm:
         self.count = label()
         self._buttons = row(
             button("Save as training case", "Writes the CT, the landmarks and their states", self._save),
-            button("Save corrections…", "Writes *.corrected.mrk.json into a result folder", self._save_corrections),
+            button(
+                "Save corrections…",
+                "Into this scan's result folder",
+                lambda: folders.ask_and_save(parts.current_scan()),
+            ),
         )
         self.widget = collapsible(
             "Training case",
@@ -135,11 +147,3 @@ class CaseForm:
 
     def _save(self) -> None:
         self.save(scans.check(parts.current_scan()))
-
-    def _save_corrections(self) -> None:
-        scan = parts.current_scan()
-        if folder := ask_folder("Save the corrections in this scan's result folder"):
-            taken = folders.would_replace_corrections(scan, folder)
-            if not taken or slicer.util.confirmOkCancelDisplay("The folder already holds corrections. Replace them?"):
-                folders.save_corrections(scan, folder)
-                status.show(f"Saved to {folder}")

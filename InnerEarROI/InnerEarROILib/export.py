@@ -10,7 +10,7 @@ from innerear.records.review import GROUPS, positions
 from innerear.roi.boxes import CROP_SPACINGS
 from innerear.storage.result_folder import check_free
 from innerear.storage.training_case import FILES, Labels
-from InnerEarLib import boxes, landmarks, parts, views
+from InnerEarLib import boxes, handover, landmarks, parts, views
 from InnerEarLib.actions import job_with_scan
 from InnerEarLib.coordinates import fill
 from InnerEarLib.jobs import Job
@@ -48,7 +48,10 @@ def crop(scan: parts.Scan, size: str) -> Job[dict[Side, parts.Scan]]:
 def save_case(scan: parts.Scan, folder: Path, labels: Labels, overwrite: bool = False) -> Job[None]:
     """Starts the job that saves the `scan`, its reviewed points and its `labels` as a training case in `folder`."""
     check_free(folder, overwrite, FILES)
+    result = handover.whole_result(scan)
     job = job_with_scan(scan)
+    if result:
+        handover.send(result, job.folder)
     head, case = head_node(scan), digest(str(folder.resolve()))  # a path must not go into the scene
     # Only once, so that a point that is reset after saving stays reset.
     if head.GetAttribute(SAVED_AS) != case:

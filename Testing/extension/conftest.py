@@ -13,7 +13,7 @@ if not os.environ.get("CI"):
 import slicer
 from host import qt, strict
 from host.desktop import MODULES, Desktop
-from scenes import load
+from scenes import load, stop_worker
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 def application(tmp_path_factory):
     path = os.environ["PATH"]
     yield Desktop(tmp_path_factory.mktemp("slicer"), [ROOT / name for name in MODULES])
+    stop_worker()
     os.environ["PATH"] = path
 
 
@@ -66,6 +67,9 @@ def replayed(desktop, result, out, monkeypatch):
 
     monkeypatch.setenv("REPLAYED_RESULT", str(out))
     monkeypatch.setattr(main, "__file__", str(Path(__file__).with_name("replaying_worker.py")))
+    stop_worker()
+    yield
+    stop_worker()
 
 
 @pytest.fixture

@@ -69,3 +69,11 @@ def reopen(desktop, path):
     assert not slicer.util.getNodes("Patient*")
     assert slicer.mrmlScene.ReadFromMRB(str(path), True)
     desktop.settle()
+
+
+def stop_worker():
+    """The next job then starts a new one."""
+    from InnerEarLib.process import Worker
+
+    if Worker.current:
+        Worker.current.stop()

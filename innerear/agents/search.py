@@ -1,4 +1,4 @@
-"""The multi-scale search. Every agent of every run walks in one batch, on the network's device."""
+"""The multi-scale search. All agents walk in one batch on the network's device; CPU cores share out the runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..core.geometry import distances
-from ..networks.devices import to_array, to_tensor
+from ..networks.devices import CPU, side_by_side, to_array, to_tensor
 from ..networks.q_network import MOVES, QNetwork
 from ..networks.sampler import Level, Pyramid, sample
 
@@ -24,6 +24,7 @@ class SearchSettings:
     refinements: int  # shifts of less than a step, once the agents rest
     settled: float  # steps; an agent whose next shift would be smaller stays where it is
     refinements_are_states: bool  # whether their Q-values end the agent's history, and so make the score U
+    shifts_between_scales: bool = False  # one such shift before each finer scale, which saves most of its steps
 
     def starts(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(runs, agents, 3), around each agent's expected place."""
@@ -47,11 +48,20 @@ class Search:
         """For each agent, the mean distance in mm of its runs from their median."""
         return distances(self.positions, np.median(self.positions, axis=0)).mean(axis=0)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Search"]) -> "Search":
+        """Searches with different runs, as one."""
+        steps = max(len(part.q_values) for part in parts)
+        q_values = [
+            np.pad(p.q_values, [(steps - len(p.q_values), 0), *[(0, 0)] * 3], constant_values=np.nan) for p in parts
+        ]
+        arrays = [part.estimates for part in parts], [part.doubts for part in parts], q_values
+        return cls(*(np.concatenate(each, axis=1) for each in arrays))
+
     def select(self, agents: list[int]) -> "Search":
         return Search(*(array[:, :, agents] for array in (self.estimates, self.doubts, self.q_values)))
 
 
-@torch.inference_mode()
 def search(
     network: QNetwork,
     settings: SearchSettings,
@@ -72,6 +82,24 @@ def search(
         scales: Which of the network's spacings to walk.
         refined: How many of the last scales each give an estimate.
     """
+
+    def some_runs(runs: np.ndarray) -> Search:
+        return _search(network, settings, pyramid, starts[runs], axes[runs], scales, refined)
+
+    parts = min(len(starts), torch.get_num_threads() if network.device == CPU else 1)
+    return Search.joined(side_by_side(some_runs, np.array_split(np.arange(len(starts)), parts), network.device))
+
+
+@torch.inference_mode()
+def _search(
+    network: QNetwork,
+    settings: SearchSettings,
+    pyramid: Pyramid,
+    starts: np.ndarray,
+    axes: np.ndarray,
+    scales: slice,
+    refined: int,
+) -> Search:
     positions, directions = to_tensor(starts, network.device), to_tensor(axes, network.device)
     estimates, doubts, q_values = [], [], []
     walked = list(enumerate(network.spec.spacings))[scales]
@@ -84,6 +112,8 @@ def search(
             q_values += q_history if settings.refinements_are_states else []
             estimates.append(estimate)
             doubts.append(doubt)
+        elif settings.shifts_between_scales:
+            positions = positions + view.to_patient(_offsets(view.rewards))
     return Search(*(to_array(torch.stack(each)).astype(float) for each in (estimates, doubts, q_values)))
 
 

@@ -6,9 +6,10 @@ from itertools import product
 
 import numpy as np
 
-from ..catalogue.structures import Structure
+from ..catalogue.structures import INNER_EAR, Structure
 from ..core.geometry import distances, unit
-from .segmentation import LeastSizes, Segmentation
+from ..records.anatomy import LeastSizes
+from .segmentation import Segmentation
 
 # Of the mean labyrinth. They stand in where a structure is missing.
 LATERAL_NORMAL = unit([-0.07, 0.48, 0.87])
@@ -69,7 +70,7 @@ def find_axes(segmentation: Segmentation, found: Points, usual: Points, least: L
 
 def _absent(segmentation: Segmentation, found: Points, usual: Points, least: LeastSizes) -> list[str]:
     """The parts that the segmentation lacks, whether or not the scan could show them."""
-    absent = [each.id for each in Structure if segmentation.volume(each) < least.structures.get(each.id, 0)]
+    absent = [each.id for each in INNER_EAR if segmentation.volume(each) < least.structures.get(each.id, 0)]
     vestibular = segmentation.points(Structure.VESTIBULE)
     for name in CANALS:
         places = _places_of_canal(found[name], usual[name], usual["vestibule"], least.canal_reach)

@@ -1,6 +1,4 @@
-"""The code of each measurement in `catalogue/measurements.py`: where its calipers go."""
-
-from collections.abc import Callable
+"""The code of each measurement of the inner ear in `catalogue/measurements.py`: where its calipers go."""
 
 import numpy as np
 from scipy import ndimage
@@ -9,19 +7,18 @@ from scipy.spatial.distance import cdist
 
 from ..catalogue import measurements
 from ..catalogue.measurements import COCHLEA, VESTIBULE
-from ..catalogue.structures import Structure
-from ..core.geometry import distances, flattened, unit
+from ..catalogue.structures import LABYRINTH, Structure
+from ..core.geometry import distances, flattened, transform, unit
+from ..records.anatomy import WALL_STEP
 from ..scan.volume import Volume
-from .aligned_ear import AlignedEar, UnmeasurableError
+from .aligned_ear import AlignedEar, Caliper, Placed, UnmeasurableError
+from .axes import UNIT_BALL
 from .chambers import Chamber
 from .segmentation import middle_run
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
-WALL = 1100  # HU, about halfway from soft tissue to the otic capsule
 NARROW_CANAL = 2.0  # mm³; a nerve canal that is narrow all along holds less
 
-Reading = np.ndarray | float  # two end points, or a number
-Caliper = Callable[[AlignedEar], Reading]
 CALIPERS: dict[str, Caliper] = {}
 
 
@@ -65,27 +62,58 @@ def cochlear_height(ear: AlignedEar) -> np.ndarray:
 @measurement
 def cochlear_turns(ear: AlignedEar) -> float:
     ear.require_spiral()
-    axis, found, to_window = ear.axes.axis, ear.found, -ear.from_round_window
-    per_turn = 24
-    angles = 2 * np.pi * np.arange(per_turn)[:, None] / per_turn
-    outwards = np.cos(angles) * to_window + np.sin(angles) * np.cross(axis, to_window)
-    if (found["basal_turn_medial"] - found["modiolus"]) @ outwards[per_turn // 3] < 0:
-        outwards = np.roll(outwards[::-1], 1, axis=0)
-    radii, heights = np.arange(0, 4.5, PIXEL), np.arange(-2.5, 4.5, PIXEL)
-    fan = found["modiolus"] + heights[:, None, None] * axis + outwards[:, None, None] * radii[:, None]
-    filled = ear.segmentation.filled(COCHLEA, fan)
-    wall = (np.maximum.accumulate(filled[..., ::-1], axis=-1)).sum(axis=-1) * PIXEL  # (angles, heights)
+    assert ear.wall
+    return ear.wall.turns
 
-    track = [float(heights[wall[per_turn // 4].argmax()])] * (per_turn // 4 + 1)
-    while len(track) < 3.2 * per_turn:
-        profile = wall[len(track) % per_turn]
-        # Each turn rides on the one below it.
-        floor = track[-per_turn] + 1.0 if len(track) >= per_turn else -np.inf
-        allowed = (heights >= max(track[-1] - PIXEL, floor)) & (heights <= max(track[-1], floor) + 0.25)
-        if not allowed.any() or profile[allowed].max() < 1.0:
-            break
-        track.append(float(heights[allowed][profile[allowed].argmax()]))
-    return len(track) / per_turn
+
+@measurement
+def fused_volume(ear: AlignedEar) -> float | Placed:
+    ear.require("cochlea")
+    return _volume_of(ear, Structure.FUSED_TURNS)
+
+
+@measurement
+def new_bone_volume(ear: AlignedEar) -> float | Placed:
+    return _volume_of(ear, Structure.NEW_BONE)
+
+
+def _volume_of(ear: AlignedEar, structure: Structure) -> float | Placed:
+    """0 if it is no more than normal ears show."""
+    if not ear.has(structure):
+        return 0.0
+    return Placed(ear.outline(structure).volume(structure), ear.points(structure).mean(axis=0))
+
+
+@measurement
+def new_bone_angle(ear: AlignedEar) -> float:
+    if not ear.has(Structure.NEW_BONE):
+        raise UnmeasurableError("There is no new bone.")
+    return float(np.percentile(_angles_of_new_bone(ear), 98))
+
+
+@measurement
+def open_angle(ear: AlignedEar) -> float:
+    ends = []
+    if ear.has(Structure.NEW_BONE):
+        ends.append(np.percentile(_angles_of_new_bone(ear), 2).clip(0) // WALL_STEP * WALL_STEP)
+    if ear.has(Structure.FUSED_TURNS) and ear.wall:
+        is_fused = ear.outline(Structure.FUSED_TURNS).filled((Structure.FUSED_TURNS,), ear.wall.duct) > 0.5
+        ends.append(min(np.append(is_fused, True).argmax() * WALL_STEP, 540))
+    if not ends:
+        raise UnmeasurableError("Neither new bone nor fused turns end the duct.")
+    return float(min(ends))
+
+
+def _angles_of_new_bone(ear: AlignedEar) -> np.ndarray:
+    """Degrees from the round window, for each voxel. The agents are lost in new bone, so the mean cochlea serves."""
+    usual, axis = ear.usual, ear.axes.axis
+    start = unit(flattened(usual["round_window_anterior"] - usual["modiolus"], axis))
+    onwards = unit(flattened(flattened(usual["basal_turn_inferior"] - usual["modiolus"], axis), start))
+    offsets = ear.points(Structure.NEW_BONE) - usual["modiolus"]
+    angles = np.degrees(np.arctan2(offsets @ onwards, offsets @ start))
+    # The hook lies just before the window, and the basal turn's end beside it, but nearer the modiolus.
+    is_hook = (angles > -45) & (angles < 0) & (np.linalg.norm(flattened(offsets, axis), axis=1) > 3.3)
+    return np.where(is_hook, 0, angles % 360)
 
 
 @measurement
@@ -129,6 +157,16 @@ def vestibule_forward(ear: AlignedEar) -> float:
 
 
 @measurement
+def neck_width(ear: AlignedEar) -> Placed:
+    ear.require("vestibule")
+    near = ear.segmentation.labels.crop(ear.cochlea, 4)
+    radii = ndimage.distance_transform_edt(np.isin(near.voxels, LABYRINTH), near.spacing[::-1])
+    radii *= (near.voxels == Structure.COCHLEA) & ndimage.binary_dilation(near.voxels == Structure.VESTIBULE)
+    widest = np.unravel_index(radii.argmax(), radii.shape)
+    return Placed(2 * float(radii[widest]), transform(near.affine, widest[::-1]))
+
+
+@measurement
 def bone_island(ear: AlignedEar) -> np.ndarray:
     ear.require("vestibule")
     centre, up = (ear.found["lateral_canal"] + ear.found["vestibule"]) / 2, ear.axes.up
@@ -153,25 +191,33 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
     axis = ear.axes.axis
     # Halfway between the cochlea and the auditory canal.
     middle = (ear.found["nerve_canal_anterior"] + ear.found["nerve_canal_posterior"]) / 2 - 0.1 * axis
+    across, is_open = unit(np.cross(axis, ear.axes.up)), "modiolus" in ear.axes.absent
+    # In real ears the outline often misses a wall. Grey values place the walls better, unless blur joins them.
+    is_bulky = ear.segmentation.volume(Structure.NERVE_CANAL) > NARROW_CANAL
+    if ear.scan and is_bulky and not is_open and (ends := _walls_in_grey(ear.scan, middle, axis, across)) is not None:
+        return ends
     canal = ear.segmentation.points(Structure.NERVE_CANAL)
     if len(section := canal[np.abs((canal - middle) @ axis) < 0.45]):
         middle = middle + flattened(section.mean(axis=0) - middle, axis)
     # Without a modiolus, the cochlea opens straight into the auditory canal.
-    spaces = (Structure.NERVE_CANAL, Structure.AUDITORY_CANAL, *(COCHLEA if "modiolus" in ear.axes.absent else ()))
-    across = unit(np.cross(axis, ear.axes.up))
-    ends = ear.segmentation.width(spaces, middle, across, 2.5)
-    # In real ears the outline can be bulky but miss a wall. The grey values must then agree that the canal is narrow.
-    limit = measurements.QUANTITIES["nerve_canal_width"].low
-    is_bulky = ear.segmentation.volume(Structure.NERVE_CANAL) > NARROW_CANAL
-    if is_bulky and ear.scan and limit and distances(*ends) < limit < _gap_in_bone(ear.scan, ends.mean(axis=0), across):
-        raise UnmeasurableError("Its walls are not clear in this scan.")
-    return ends
+    spaces = (Structure.NERVE_CANAL, Structure.AUDITORY_CANAL, *(COCHLEA if is_open else ()))
+    return ear.segmentation.width(spaces, middle, across, 2.5)
 
 
-def _gap_in_bone(scan: Volume, through: np.ndarray, direction: np.ndarray) -> float:
-    """The distance from wall to wall along a line; 0 if the point lies in bone."""
-    steps = np.arange(-25, 26) * PIXEL
-    return float(middle_run(scan.sample(through + steps[:, None] * direction) < WALL).sum() * PIXEL)
+def _walls_in_grey(scan: Volume, near: np.ndarray, axis: np.ndarray, across: np.ndarray) -> np.ndarray | None:
+    """Where the grey values are halfway from the canal's to the bone's, at its waist. None if it has no two walls."""
+    steps, waists = np.arange(-26, 27) * PIXEL, []
+    for centre in near - np.outer(np.arange(0, 0.5, 0.2), axis):
+        for _ in range(6):  # it drifts to the darkest place nearby
+            disc = centre + 1.3 * flattened(UNIT_BALL, axis)
+            greys = scan.sample(disc)
+            centre = np.average(disc, axis=0, weights=(greys.max() - greys + 1) ** 2)
+        profile = scan.sample(centre + steps[:, None] * across)
+        lumen, bone = np.median(profile[22:31]), np.percentile(profile, 90)
+        inside = steps[middle_run(profile < (lumen + bone) / 2)]
+        if len(inside) and steps[0] < inside[0] and inside[-1] < steps[-1]:
+            waists.append(centre + np.outer((inside[0] - PIXEL / 2, inside[-1] + PIXEL / 2), across))
+    return min(waists, key=lambda ends: distances(*ends), default=None)
 
 
 @measurement
@@ -211,22 +257,3 @@ def _across_aqueduct(ear: AlignedEar, fractions: list[float]) -> np.ndarray:
         return ear.segmentation.width((Structure.AQUEDUCT,), centre, across, 5)
 
     return max(map(width_at, fractions), key=lambda ends: distances(*ends))
-
-
-@measurement
-def bulb_to_round_window(ear: AlignedEar) -> np.ndarray:
-    ear.require("cochlea")
-    return np.array([ear.found["jugular_bulb"], ear.round_window])
-
-
-@measurement
-def carotid_to_cochlea(ear: AlignedEar) -> np.ndarray:
-    carotid = ear.found["carotid_artery"]
-    nearest = ear.cochlea[distances(ear.cochlea, carotid).argmin()]
-    half_a_voxel = ear.segmentation.labels.spacing.min() / 2
-    return np.array([carotid, nearest + half_a_voxel * unit(carotid - nearest + 1e-9)])
-
-
-@measurement
-def sinus_to_external_canal(ear: AlignedEar) -> np.ndarray:
-    return np.array([ear.found["sigmoid_sinus"], ear.found["external_canal"]])

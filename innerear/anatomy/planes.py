@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..core.geometry import flattened, transform, unit
+from ..catalogue.measurements import QUANTITIES
+from ..core.geometry import affine_of, flattened, transform, unit
 from ..records.anatomy import Plane
+from ..records.result import Ear
 from .axes import Axes, Points
 
 TITLES = {
@@ -58,10 +60,28 @@ def standard_planes(axes: Axes, found: Points, frame: np.ndarray) -> dict[str, P
     }
 
 
+def view_of(ear: Ear, name: str) -> Plane | None:
+    """The plane that shows a measurement: its standard one, moved to its calipers or its place."""
+    measurement, standard = ear.measurements[name], QUANTITIES[name].plane if name in QUANTITIES else None
+    if not (plane := ear.planes.get(standard or "axial")):
+        return None
+    if measurement["ends"]:
+        return through_calipers(plane, np.array(measurement["ends"]))
+    return {**plane, "centre": measurement["place"]} if "place" in measurement else plane
+
+
 def through_calipers(plane: Plane, ends: np.ndarray) -> Plane:
     """The plane, moved and tilted as little as it takes to hold both ends."""
     normal, up, line = np.cross(plane["right"], plane["up"]), np.array(plane["up"]), ends[1] - ends[0]
     if line.any():
         normal = unit(normal - unit(line) * (normal @ unit(line)) + 1e-6 * np.cross(line, up))
     up = unit(flattened(up, normal))
-    return {**plane, "centre": ends.mean(axis=0).tolist(), "right": np.cross(up, normal).tolist(), "up": up.tolist()}
+    centre, right, up = np.round([ends.mean(axis=0), np.cross(up, normal), up], 5).tolist()
+    return {**plane, "centre": centre, "right": right, "up": up}
+
+
+def plane_frame(plane: Plane) -> np.ndarray:
+    """From a picture's coordinates to LPS: x to the right, y downwards, z into the picture."""
+    right = unit(plane["right"])
+    down = unit(flattened(-np.array(plane["up"]), right))
+    return affine_of(np.column_stack([right, down, np.cross(right, down)]), plane["centre"])

@@ -1,90 +1,57 @@
-"""A segmented inner ear, and the calipers that read it."""
+"""Outlines in one block of an ear, and the calipers that read them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 
-from ..catalogue.structures import Structure, Structures
+from ..catalogue.structures import BY_ID, Structure, Structures
 from ..core.geometry import affine_of, transform, unit
+from ..records.anatomy import LeastSizes
 from ..scan.volume import Volume
 
 CALIPER_STEP = 0.05  # mm
 
 
 @dataclass(frozen=True)
-class LeastSizes:
-    """Below these, what a segmenter outlines counts as noise or as absent. Volumes are mm³."""
-
-    specks: dict[str, float]  # by structure: smaller separate pieces are removed
-    structures: dict[str, float]  # by structure: with less in all, it is absent
-    canal: float  # of a semicircular canal, within `canal_reach` mm of its mean position
-    canal_reach: float
-    spiral: float  # a smaller cochlea has no basal turn to go by
-    modiolus: float  # the fraction of bone within 1 mm of the modiolus's centre
-
-
-@dataclass(frozen=True)
 class Segmentation:
     probabilities: dict[Structure, np.ndarray]  # on the labels' grid, for each structure that the segmenter knows
     labels: Volume  # the likeliest structure, without specks
+    _points: dict[Structure, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray], affine: np.ndarray, least: LeastSizes) -> "Segmentation":
         """From a segmenter's probabilities by name. An output that is not in the table of structures is background."""
-        known = {structure.id: structure for structure in Structure}
-        values = np.array([known.get(name, Structure.NONE) for name in outputs], dtype=np.uint8)
-        labels = values[np.argmax(list(outputs.values()), axis=0)]
-        voxel = abs(np.linalg.det(affine))
-        for name in least.specks.keys() & known:
-            pieces, _ = ndimage.label(labels == known[name])
-            specks = np.bincount(pieces.ravel()) * voxel < least.specks[name]
-            labels[specks[pieces] & (pieces > 0)] = Structure.NONE
-        return cls({known[name]: each for name, each in outputs.items() if name in known}, Volume(labels, affine))
+        labels, best = np.zeros(next(iter(outputs.values())).shape, np.uint8), np.float32(0)
+        for name, probability in outputs.items():
+            labels[probability > best] = BY_ID.get(name, Structure.NONE)
+            best = np.maximum(best, probability)
+        voxel, boxes = abs(np.linalg.det(affine)), ndimage.find_objects(labels, max(Structure))
+        for name in least.specks.keys() & BY_ID:
+            if box := boxes[BY_ID[name] - 1]:
+                pieces, _ = ndimage.label(labels[box] == BY_ID[name])
+                specks = np.bincount(pieces.ravel()) * voxel < least.specks[name]
+                labels[box][specks[pieces] & (pieces > 0)] = Structure.NONE
+        return cls({BY_ID[name]: each for name, each in outputs.items() if name in BY_ID}, Volume(labels, affine))
 
     @classmethod
-    def of_labels(cls, labels: Volume) -> "Segmentation":
-        return cls({structure: (labels.voxels == structure).view(np.uint8) for structure in Structure}, labels)
-
-    def images(self) -> dict[str, sitk.Image]:
-        """The label maps of a result, by name, with the fields from which 3D Slicer makes segments."""
-        images = {}
-        for name in dict.fromkeys(structure.image for structure in self.probabilities if structure.image):
-            structures = [each for each in self.probabilities if each.image == name]
-            image = self._finer(structures).right_handed().to_image()
-            extent = " ".join(f"0 {size - 1}" for size in image.GetSize())
-            for index, each in enumerate(structures):
-                colour = " ".join(map(str, each.colour))
-                fields = {"ID": each.id, "Name": each.title, "Color": colour, "LabelValue": int(each)}
-                for key, value in (fields | {"Layer": 0, "Extent": extent}).items():
-                    image.SetMetaData(f"Segment{index}_{key}", str(value))
-            images[name] = image
-        return images
-
-    def _finer(self, structures: list[Structure]) -> Volume:
-        """Their labels around them, on voxels of half the size. The probabilities place a wall within a voxel."""
-        labels = replace(self.labels, voxels=self.labels.voxels * np.isin(self.labels.voxels, structures))
-        if not labels.voxels.any():
-            return labels
-        around = np.concatenate([self.points(each) for each in structures]), 2 * labels.spacing.max()
-        filled = replace(labels, voxels=np.sum([self.probabilities[each] for each in structures], axis=0)).crop(*around)
-        coarse = labels.crop(*around).voxels
-        nearby = np.where(coarse, coarse, ndimage.maximum_filter(coarse, 3))
-        grid = filled.affine @ affine_of(np.eye(3) / 2, -0.25)
-        inside = filled.resample(grid, tuple(2 * filled.size[::-1]), outside=0).voxels > 0.5
-        return Volume(nearby.repeat(2, 0).repeat(2, 1).repeat(2, 2) * inside, grid)
+    def of_labels(cls, labels: Volume, structures: Iterable[Structure]) -> "Segmentation":
+        """From a label map that knows of these structures."""
+        return cls({each: (labels.voxels == each).view(np.uint8) for each in (Structure.NONE, *structures)}, labels)
 
     def inside(self, scan: Volume) -> "Segmentation":
         """Without the labels that lie outside the scan."""
-        in_field = scan.contains(self.labels.positions())
-        return replace(self, labels=replace(self.labels, voxels=self.labels.voxels * in_field))
+        if scan.contains(self.labels.corners()).all():
+            return self
+        voxels, outlined = self.labels.voxels.copy(), self.labels.voxels > 0
+        voxels[outlined] *= scan.contains(transform(self.labels.affine, np.argwhere(outlined)[:, ::-1]))
+        return replace(self, labels=replace(self.labels, voxels=voxels))
 
     def cut_off(self, scan: Volume) -> list[Structure]:
         """The structures that reach a crop's edge, and the two long canals, which are misread when they are cut."""
         margin = float(self.labels.spacing.max())
-        reaching = [each for each in Structure if each and not scan.contains(self.points(each), margin).all()]
+        reaching = [each for each in self.probabilities if each and not scan.contains(self.points(each), margin).all()]
         return [*reaching, Structure.AUDITORY_CANAL, Structure.AQUEDUCT]
 
     def seen_from(self, frame: np.ndarray) -> "Segmentation":
@@ -93,14 +60,25 @@ class Segmentation:
 
     def points(self, structure: Structure) -> np.ndarray:
         """The centres of its voxels."""
-        return transform(self.labels.affine, np.argwhere(self.labels.voxels == structure)[:, ::-1])
+        if structure not in self._points:
+            indices = np.unravel_index(np.flatnonzero(self.labels.voxels == int(structure)), self.labels.voxels.shape)
+            self._points[structure] = transform(self.labels.affine, np.column_stack(indices[::-1]))
+        return self._points[structure]
 
     @property
     def voxel_volume(self) -> float:
         return float(abs(np.linalg.det(self.labels.affine)))
 
     def volume(self, structure: Structure) -> float:
-        return float((self.labels.voxels == structure).sum()) * self.voxel_volume
+        return len(self.points(structure)) * self.voxel_volume
+
+    def lead(self, structure: Structure) -> Volume:
+        """Around the structure, how much likelier it is than any other. Its wall lies where this is 0."""
+        around = self.points(structure), 1.5 * self.labels.spacing.max()
+        near = {s: replace(self.labels, voxels=p).crop(*around).voxels for s, p in self.probabilities.items()}
+        lead = near.pop(structure).astype(np.float32) - np.max(list(near.values()), axis=0)
+        labels = self.labels.crop(*around)
+        return replace(labels, voxels=np.where(labels.voxels == structure, lead, -np.abs(lead)))
 
     def filled(self, structures: Structures, points: np.ndarray) -> np.ndarray:
         """The structures' summed probability at each point (..., 3)."""
@@ -134,6 +112,25 @@ class Segmentation:
         own = profile * middle_run(profile > 0.1)
         middle = own @ line / own.sum() if own.any() else through
         return middle + np.outer((-0.5, 0.5), unit(direction)) * own.sum() * CALIPER_STEP
+
+
+def outline_of(segmentations: Iterable[Segmentation], structure: Structure) -> Segmentation | None:
+    """The first that knows the structure."""
+    return next((each for each in segmentations if structure in each.probabilities), None)
+
+
+def label_map(segmentations: Sequence[Segmentation], structures: Structures, spacing: float) -> Volume:
+    """The structures on one grid that just holds them. Where two overlap, the earlier stays."""
+    axes = segmentations[0].labels.affine @ affine_of(np.diag(spacing / segmentations[0].labels.spacing))
+    leads = {s: own.lead(s) for s in structures if (own := outline_of(segmentations, s)) and own.volume(s)}
+    corners = [lead.corners() for lead in leads.values()] or [segmentations[0].labels.corners()[:1]]
+    indices = transform(np.linalg.inv(axes), np.concatenate(corners))
+    size = np.ptp(indices, axis=0).astype(int) + 2
+    labels = Volume(np.zeros(size[::-1], np.uint8), axes @ affine_of(np.eye(3), indices.min(axis=0) - 0.5))
+    for structure, lead in reversed(leads.items()):
+        part = labels.crop(lead.corners(), 0)
+        part.voxels[lead.resample(part.affine, part.voxels.shape, outside=-1).voxels > 0] = structure
+    return labels
 
 
 def middle_run(mask: np.ndarray) -> np.ndarray:

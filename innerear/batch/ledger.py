@@ -18,8 +18,10 @@ from ..storage.corrections import SavedCorrections
 from ..storage.locks import LOCK, locked
 from ..storage.name_maps import load_name_map
 from ..storage.result_folder import OUTDATED, SUMMARY
+from ..storage.result_writer import follow_corrections
 from ..storage.stamps import STAMP, Stamp, write_stamp
 from .case_names import case_stamp
+from .index_page import write_index
 from .inputs import CohortScan
 from .summary_table import Row, result_rows, rows_without_result, write_summary
 from .tasks import Answer, CaseTask, Settings
@@ -80,7 +82,7 @@ class Ledger:
                 if isinstance(answer, str):
                     self._set_aside(folder)
                     return self._fail(task.case, answer)
-                save_analysis(answer.analysis, folder, task.saved, self._stamp(task, answer.content))
+                result = save_analysis(answer.analysis, folder, task.saved, self._stamp(task, answer.content))
                 with suppress(InputError):
                     folders.remove_result(folder / OUTDATED)
         except InputError as error:
@@ -88,10 +90,12 @@ class Ledger:
             if shutil.disk_usage(self._out).free < FULL_DISK:
                 raise
         else:
-            self._succeed(task.case, answer.analysis.result, reused=False)
+            self._succeed(task.case, result, reused=False)
 
     def save(self) -> None:
-        write_summary(self._out, self._rows.values())
+        rows = [row for case in self._rows.values() for row in case]
+        write_summary(self._out, rows)
+        write_index(self._out, rows)
 
     def _task(self, case: str) -> CaseTask:
         scan, folder = self._cases[case], self._out / case
@@ -126,7 +130,7 @@ class Ledger:
             return False
         source = folders.result_place(folder)
         try:
-            result, contents = folders.read_summary(source)
+            _, contents = folders.read_summary(source)
         except InputError:
             return False
         if not all((source / name).is_file() for name in contents.files):
@@ -137,7 +141,8 @@ class Ledger:
             with suppress(OSError), atomic_write(folder, [STAMP]) as draft:
                 renewed = self._stamp(task, stamp.content)
                 write_stamp(draft, replace(renewed, scan_digest=stamp.scan_digest, written=stamp.written))
-        self._succeed(task.case, result, reused=True)
+        with locked(folder):
+            self._succeed(task.case, follow_corrections(folder), reused=True)
         return True
 
     def _set_aside(self, folder: Path) -> None:
@@ -162,11 +167,7 @@ class Ledger:
 def _was_scored(folder: Path) -> bool:
     if (stamp := case_stamp(folder)) and stamp.options and stamp.content:
         return stamp.scored
-    try:
-        result = folders.load_result(folders.result_place(folder), images=False)
-    except InputError:
-        return False
-    return any(ear.verdict for ear in result.ears.values())
+    return folders.has_verdicts(folders.result_place(folder))
 
 
 def _options_digest(task: CaseTask) -> str:

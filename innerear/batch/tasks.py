@@ -64,7 +64,7 @@ def run_task(task: CaseTask) -> Answer | str:
 def _analyse(task: CaseTask) -> Analysis:
     scan, settings = task.scan, task.settings
     given = read_points(scan.landmarks, HEAD, settings.name_map) if scan.landmarks else None
-    options = Options(settings.seed, task.score, settings.all_crops, given, scan.name)
+    options = Options(settings.seed, task.score, settings.all_crops, given, scan.name or task.case)
     bundle, series = _bundle(settings), open_scan(scan.source, scan.series)
     return run_analysis(series, scan.side, bundle, bundle.device, options, task.saved, no_progress)
 

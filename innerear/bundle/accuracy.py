@@ -1,7 +1,7 @@
-"""What a bundle can and cannot show at each slice thickness, as measured on simulated ears."""
+"""What a bundle can and cannot show at each slice thickness."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..catalogue.malformations import MALFORMATION_CLASSES
 from ..catalogue.measurements import within
@@ -16,6 +16,7 @@ class Accuracy:
     thicknesses: tuple[float, ...]  # mm; each figure below holds for scans up to its thickness
     errors: dict[str, list[float]]  # each measurement's expected error
     sensitivities: dict[str, list[float]]  # the fraction of each malformation's ears that come out atypical
+    from_specimens: list[str] = field(default_factory=list)  # the errors that real ears gave; the others are simulated
 
     def errors_at(self, resolution: float) -> dict[str, float]:
         return {name: errors[band(resolution, self.thicknesses)] for name, errors in self.errors.items()}

@@ -10,7 +10,7 @@ import torch
 from ..agents.ear import EarAgents
 from ..agents.head import HeadAgents
 from ..agents.landmark_set import LandmarkSet
-from ..anatomy.segmentation import LeastSizes, Segmentation
+from ..anatomy.segmentation import Segmentation
 from ..anomaly.calibration import Calibration
 from ..anomaly.examination import Examination
 from ..anomaly.reconstruction import Reconstructor
@@ -18,6 +18,7 @@ from ..anomaly.shape_model import ShapeModel
 from ..core.codec import NOT_STORED
 from ..networks.devices import CPU, on_device
 from ..networks.segmenter import Segmenter
+from ..records.anatomy import LeastSizes
 from ..scan.volume import Volume
 from .accuracy import UNMEASURED, Accuracy
 
@@ -42,6 +43,9 @@ MODELS: dict[str, type[Model]] = {
     "ear": EarAgents,
     "autoencoder": Reconstructor,
     "segmenter": SegmenterModel,
+    "cochlea": SegmenterModel,
+    "middle_ear": SegmenterModel,
+    "surroundings": SegmenterModel,
 }
 
 
@@ -53,7 +57,10 @@ class Bundle:
     head: HeadAgents | None = None
     ear: EarAgents | None = None
     autoencoder: Reconstructor | None = None
-    segmenter: SegmenterModel | None = None
+    segmenter: SegmenterModel | None = None  # of the labyrinth and the canals that reach it
+    cochlea: SegmenterModel | None = None  # of fused turns and new bone
+    middle_ear: SegmenterModel | None = None  # of the facial canal and the ossicles
+    surroundings: SegmenterModel | None = None  # of the vessels and the external canal
     landmark_sets: dict[str, LandmarkSet] = field(default_factory=dict)  # a user's own
     shape_models: dict[str, ShapeModel] = field(default_factory=dict)  # by set of ear landmarks
     calibration: Calibration | None = None
@@ -67,6 +74,11 @@ class Bundle:
         """By the name of their network."""
         own_sets = {SET_PREFIX + name: each for name, each in self.landmark_sets.items()}
         return {name: model for name in MODELS if (model := getattr(self, name))} | own_sets
+
+    @property
+    def segmenters(self) -> list[SegmenterModel]:
+        """The labyrinth's comes first."""
+        return [model for model in self.models.values() if isinstance(model, SegmenterModel)]
 
     @property
     def device(self) -> torch.device:

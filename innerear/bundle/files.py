@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -18,7 +19,7 @@ from ..core.atomic import atomic_write
 from ..core.codec import decode, encode
 from ..core.errors import InputError
 from ..networks.autoencoder import Autoencoder, AutoencoderSpec
-from ..networks.devices import CPU, on_device, to_array, to_tensor
+from ..networks.devices import CPU, choose_device, on_cpu_if_full, on_device, to_array, to_tensor
 from ..networks.q_network import QNetwork, QNetworkSpec
 from ..networks.segmenter import Segmenter, SegmenterSpec
 from . import format_1
@@ -85,9 +86,25 @@ def load_bundle(folder: Path = SHIPPED_BUNDLE) -> Bundle:
         ) from error
 
 
+def kept_bundle(folder: Path, device: str) -> Bundle:
+    """Loaded onto the device once, and kept until its manifest changes.
+
+    Args:
+        folder: The bundle's folder.
+        device: auto, cpu or cuda.
+    """
+    manifest = folder / MANIFEST
+    return _kept(folder, device, manifest.exists() and manifest.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _kept(folder: Path, device: str, _version: int) -> Bundle:
+    return on_cpu_if_full(load_bundle(folder).on, choose_device(device))
+
+
 def checksums(bundle: Bundle, names: Iterable[str]) -> dict[str, str]:
-    """Of the named networks' weights, as they are once saved."""
-    return {name: _checksum(_arrays(bundle.models[name].network)) for name in names}
+    """Of the weights of those named networks that it has, as they are once saved."""
+    return {name: _checksum(_arrays(bundle.models[name].network)) for name in names if name in bundle.models}
 
 
 def _assemble(manifest: dict[str, Any], arrays: Mapping[str, Arrays], checksum: str) -> Bundle:

@@ -1,8 +1,9 @@
-"""What is measured, what is normal, and what each measurement needs. `anatomy/calipers.py` has the code."""
+"""What is measured, what is normal, and what each measurement needs. `anatomy/` has the code."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
-from .structures import Structure, Structures
+from .structures import INSIDE_COCHLEA, LABYRINTH, Structure, Structures
 
 
 @dataclass(frozen=True)
@@ -15,13 +16,16 @@ class Quantity:
     structures: Structures = ()  # what the segmenter must outline
     in_part: Structures = ()  # those of them that a crop may cut off
     landmarks: tuple[str, ...] = ()  # what the ear agents must find, beyond the labyrinth set
+    follows: Structures = ()  # other outlines that it uses where they are there
+    stand_ins: tuple[str, ...] = ()  # landmarks that take an outline's place once a person has moved them
+    has_truth: bool = True  # False if it is read from grey values, so that no outline can give its error
+    is_surgical: bool = False  # it is shown in the checklist
     low: float | None = None  # the published limits of normal
     high: float | None = None
     source: str | None = None
     high_decides: bool = True  # whether a value above `high` makes the ear atypical
     symmetric: bool = True  # whether a difference between the sides is worth a mention
     plane: str | None = None  # the standard plane that shows its calipers best
-    tag: str = ""  # the letter beside its calipers in the report
 
     @property
     def normal(self) -> str | None:
@@ -31,23 +35,24 @@ class Quantity:
 
 
 D_ARCO = "D'Arco 2017"
-COCHLEA, VESTIBULE = (Structure.COCHLEA,), (Structure.VESTIBULE,)
+COCHLEA, VESTIBULE, FACIAL = (Structure.COCHLEA,), (Structure.VESTIBULE,), (Structure.FACIAL_CANAL,)
 ROUND_WINDOW = ("round_window_anterior", "round_window_posterior")
+_surgical = partial(Quantity, is_surgical=True, symmetric=False, plane="axial")
 
 # fmt: off
 QUANTITIES = {
     "cochlear_a": Quantity(
         "Cochlear A", "From the round window through the modiolus to the far wall, in the cochlear view",
         structures=COCHLEA, landmarks=ROUND_WINDOW, low=7.9, high=10.8, source="Escudé 2006",
-        plane="cochlear_view", tag="A",
+        plane="cochlear_view",
     ),
     "cochlear_b": Quantity(
         "Cochlear B", "Across A",
-        structures=COCHLEA, landmarks=ROUND_WINDOW, plane="cochlear_view", tag="B",
+        structures=COCHLEA, landmarks=ROUND_WINDOW, plane="cochlear_view",
     ),
     "cochlear_height": Quantity(
         "Cochlear height", "The longest upright line in the coronal plane",
-        structures=COCHLEA, low=4.3, source=D_ARCO, plane="coronal", tag="H",
+        structures=COCHLEA, low=4.3, source=D_ARCO, plane="coronal",
     ),
     "cochlear_turns": Quantity(
         "Cochlear turns", "The outer wall, followed from the round window for as long as it climbs",
@@ -61,6 +66,22 @@ QUANTITIES = {
     "cochlear_lumen": Quantity(
         "Cochlea's widest lumen", "The diameter of the largest ball that fits into it",
         coarsest=1.0, structures=COCHLEA, symmetric=False,
+    ),
+    "fused_volume": Quantity(
+        "Fused turns", "The volume of the part of the cochlea that has no septa",
+        unit="mm³", coarsest=1.0, structures=(Structure.FUSED_TURNS,), symmetric=False, plane="mid_modiolar",
+    ),
+    "new_bone_volume": Quantity(
+        "New bone", "The volume of the duct that bone fills, within a normal outer wall",
+        unit="mm³", structures=(Structure.NEW_BONE,), symmetric=False, plane="cochlear_view",
+    ),
+    "new_bone_angle": Quantity(
+        "New bone, reach", "How far around the basal turn it goes, from the round window",
+        unit="°", coarsest=1.0, structures=(Structure.NEW_BONE,), symmetric=False, plane="cochlear_view",
+    ),
+    "open_angle": Quantity(
+        "Open duct", "From the round window to where new bone or fused turns begin",
+        unit="°", structures=INSIDE_COCHLEA, symmetric=False, plane="cochlear_view",
     ),
     "duct_length": Quantity(
         "Duct length, from A",
@@ -83,43 +104,99 @@ QUANTITIES = {
         "Vestibule, forward reach", "How far it reaches in front of the auditory canal's back wall",
         structures=(*VESTIBULE, Structure.AUDITORY_CANAL), in_part=VESTIBULE, symmetric=False,
     ),
+    "neck_width": Quantity(
+        "Cochlea's opening into the vestibule", "The diameter of the largest ball that fits where they meet",
+        structures=LABYRINTH, in_part=VESTIBULE, symmetric=False,
+    ),
     "bone_island": Quantity(
         "Lateral canal's bone island", "The greatest diameter of the bone inside the lateral canal",
-        coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial", tag="I",
+        coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial",
     ),
     "nerve_canal_width": Quantity(
-        "Cochlear nerve canal", "Wall to wall, halfway along, in the mid-modiolar plane",
+        "Cochlear nerve canal", "Wall to wall at its waist, in the mid-modiolar plane",
         coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
         in_part=(Structure.AUDITORY_CANAL,), landmarks=("nerve_canal_anterior", "nerve_canal_posterior"),
         low=1.4, high=2.5, source=D_ARCO,
-        high_decides=False, plane="mid_modiolar", tag="N",
+        high_decides=False, plane="mid_modiolar",
     ),
     "auditory_canal_width": Quantity(
         "Internal auditory canal", "Front to back, 5 mm from the fundus",
-        structures=(Structure.AUDITORY_CANAL,), low=2, source="Tahir 2017", plane="axial", tag="C",
+        structures=(Structure.AUDITORY_CANAL,), low=2, source="Tahir 2017", plane="axial",
     ),
     "aqueduct_midpoint": Quantity(
         "Vestibular aqueduct, midpoint", "Across the slit, halfway from the vestibule to its opening",
-        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=0.9, source=D_ARCO, plane="axial", tag="M",
+        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=0.9, source=D_ARCO, plane="axial",
     ),
     "aqueduct_operculum": Quantity(
         "Vestibular aqueduct, operculum", "Across the slit, at its widest near the opening",
-        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=1.9, source=D_ARCO, plane="axial", tag="O",
+        coarsest=1.0, structures=(Structure.AQUEDUCT,), high=1.9, source=D_ARCO, plane="axial",
     ),
-    "bulb_to_round_window": Quantity(
-        "Jugular bulb to round window", "From the bulb's landmark to the middle of the window",
-        coarsest=1.0, structures=COCHLEA, landmarks=("jugular_bulb", *ROUND_WINDOW), symmetric=False,
+    "facial_displacement": _surgical(
+        "Facial canal from its usual course", "The largest offset of its middle, from the fundus to the second genu",
+        coarsest=1.0, structures=FACIAL,
     ),
-    "carotid_to_cochlea": Quantity(
-        "Carotid to cochlea", "From the artery's landmark to the cochlea's nearest wall",
-        coarsest=1.0, structures=COCHLEA, landmarks=("carotid_artery",), symmetric=False,
+    "facial_to_round_window": _surgical(
+        "Facial canal to round window", "From its nearest wall to the middle of the window",
+        coarsest=1.0, structures=FACIAL, follows=LABYRINTH, landmarks=ROUND_WINDOW,
     ),
-    "sinus_to_external_canal": Quantity(
-        "Sigmoid sinus to ear canal", "Between their two landmarks",
-        landmarks=("sigmoid_sinus", "external_canal"), symmetric=False,
+    "facial_to_cochlea": _surgical(
+        "Facial canal to cochlea", "The least gap between their walls",
+        coarsest=1.0, structures=FACIAL, follows=LABYRINTH, plane="coronal",
+    ),
+    "facial_recess": _surgical(
+        "Facial canal to ear canal",
+        "The least gap at the round window's level. The chorda tympani, which CT rarely shows, runs within it.",
+        coarsest=1.0, structures=(*FACIAL, Structure.EXTERNAL_CANAL), landmarks=ROUND_WINDOW,
+    ),
+    "bulb_to_round_window": _surgical(
+        "Jugular bulb to round window", "From the bulb's nearest wall to the middle of the window",
+        coarsest=1.0, follows=(Structure.JUGULAR_BULB,), landmarks=ROUND_WINDOW, stand_ins=("jugular_bulb",),
+        plane="coronal",
+    ),
+    "bulb_height": _surgical(
+        "Jugular bulb's top above the cochlea's floor", "Upright in the head; negative if it stays below",
+        structures=(Structure.JUGULAR_BULB,), follows=LABYRINTH, plane="coronal",
+    ),
+    "bulb_cover": _surgical(
+        "Bone over the jugular bulb", "At its thinnest towards the middle ear, as mm of dense bone",
+        structures=(Structure.JUGULAR_BULB,), has_truth=False, plane="coronal",
+    ),
+    "carotid_to_cochlea": _surgical(
+        "Carotid to cochlea", "The least gap between their walls",
+        coarsest=1.0, follows=(*LABYRINTH, Structure.CAROTID), stand_ins=("carotid_artery",), plane="coronal",
+    ),
+    "sinus_to_external_canal": _surgical(
+        "Sigmoid sinus to ear canal", "The least gap between their walls",
+        follows=(Structure.SIGMOID_SINUS, Structure.EXTERNAL_CANAL), stand_ins=("sigmoid_sinus", "external_canal"),
+    ),
+    "middle_ear_air": _surgical(
+        "Air in the middle ear", "Its share of the space within 2.5 mm of the malleus's handle",
+        unit="%", structures=(Structure.MALLEUS,), has_truth=False,
+    ),
+    "mastoid_air": _surgical(
+        "Air in the antrum", "Its share of the space within 3.5 mm of the antrum's usual centre",
+        unit="%", has_truth=False,
+    ),
+    "round_window_bone": _surgical(
+        "Bone across the round window", "At its thinnest, as mm of dense bone",
+        coarsest=1.0, landmarks=ROUND_WINDOW, has_truth=False,
+    ),
+    "superior_canal_cover": _surgical(
+        "Bone over the superior canal", "At its thinnest over the top of the arc, as mm of dense bone",
+        coarsest=1.0, structures=VESTIBULE, has_truth=False, plane="poschl",
     ),
 }
 # fmt: on
+# These read the open lumen, which new bone makes smaller than the cochlea is.
+NEED_OPEN_DUCT = (
+    "cochlear_a",
+    "cochlear_b",
+    "cochlear_height",
+    "cochlear_turns",
+    "cochlear_lumen",
+    "duct_length",
+    "nerve_canal_width",
+)
 
 
 def within(resolution: float, coarsest: float) -> bool:

@@ -10,8 +10,8 @@ from typing import TextIO
 from .errors import InputError
 
 DELIMITERS = ",;\t"
-# What a spreadsheet would take for a formula, a number or a date.
-_LOOKS_COMPUTED = re.compile(r"\s*[=+\-@].*|[\t\r].*|\d[\d\s.,:/eE+\-]*%?", re.DOTALL)
+# What a spreadsheet would take for a formula, a number or a date. A version such as 0.2.0 is none of these.
+_LOOKS_COMPUTED = re.compile(r"\s*[=+\-@].*|[\t\r].*|(?!0\.\d+\.\d+$)\d[\d\s.,:/eE+\-]*%?", re.DOTALL)
 
 
 def read_text(path: Path) -> str:

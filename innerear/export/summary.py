@@ -1,10 +1,13 @@
 """A result in a few lines of plain words."""
 
+from ..catalogue.hazards import HAZARDS
+from ..catalogue.landmarks import title
 from ..catalogue.malformations import MALFORMATION_CLASSES
 from ..catalogue.measurements import within
-from ..findings.patterns import TITLES, fitting_rules
-from ..findings.verdict import asymmetries
-from ..records.anatomy import Measurement
+from ..findings.insertion import describe_reach
+from ..findings.patterns import TITLES, rules_behind
+from ..findings.verdict import asymmetries, quantity_of
+from ..records.anatomy import Finding, Hazard, Measurement
 from ..records.result import Ear, Result
 
 DISCLAIMER = (
@@ -12,6 +15,19 @@ DISCLAIMER = (
     "describes the bony labyrinth: most deaf children have a normal CT, and the cochlear nerve needs MRI."
 )
 UNTESTED = "This is no diagnosis: no real malformed ear has been tested."
+CARRIES_IDENTITY = "These files carry the patient's identity, as the scan does. They are marked as research output."
+ERROR_NOTE = "Errors marked † come from simulated ears, and will be larger in patients. The others come from real ears."
+CHECKLIST_NOTE = (
+    "A distance alone has no published limit. Most candidates are infants, whose mastoid is still small, so no adult's "
+    "range is applied. The checklist never changes the verdict."
+)
+UNLISTED = (
+    "cochlear_lumen",
+    "neck_width",
+    "vestibule_forward",
+    "open_angle",
+    "new_bone_angle",
+)  # they only feed findings
 EVIDENCE = {
     ("score",): "Decided by the score alone.",
     ("findings",): "Decided by the findings; the score is within the normal range.",
@@ -35,34 +51,107 @@ def _source(ear: Ear) -> str:
 
 
 def _describe(ear: Ear) -> str:
-    if ear.status == "not_assessable":
-        return f"not assessable. {ear.reason}"
-    if ear.status == "measured":
-        return f"measured, but not scored. {ear.reason}"
-    if ear.status == "located":
-        return "located"
-    lines = [f"{headline(ear)} (score {ear.score:.2f}; normal up to {ear.threshold:.2f})"]
-    lines += [*describe_patterns(ear), describe_evidence(ear)]
-    lines += [each["text"] if each["decisive"] else f"Borderline: {each['text']}" for each in ear.findings]
-    return "\n  ".join(filter(None, [*lines, describe_shares(ear), describe_gaps(ear)]))
+    if not ear.verdict:
+        return ". ".join(filter(None, [headline(ear), ear.reason]))
+    first = f"{headline(ear)} (score {ear.score:.2f}; normal up to {ear.threshold:.2f})"
+    return "\n  ".join([first, *ear_lines(ear)])
+
+
+def ear_lines(ear: Ear) -> list[str]:
+    """All that is to be said of an ear after its headline, apart from its measurements."""
+    lines = [ear.reason, *describe_patterns(ear), describe_evidence(ear), *map(describe_finding, ear.findings)]
+    present = (HAZARDS[name].title.lower() for name, each in (ear.surgical or {}).items() if each["state"] == "present")
+    lines += [describe_shares(ear), describe_corrections(ear), describe_gaps(ear)]
+    lines += [f"Take care: {hazards}" if (hazards := ", ".join(present)) else ""]
+    return [*filter(None, [*lines, describe_insertion(ear) if ear.insertion else ""])]
+
+
+def report_text(result: Result) -> str:
+    """Plain text for a hospital's own report."""
+    lines = []
+    for side, ear in result.ears.items():
+        quantities = {name: quantity_of(name, each) for name, each in ear.measurements.items() if each["value"]}
+        quantities = {name: each for name, each in quantities.items() if name not in UNLISTED}
+        values = (f"{each.title} {describe_value(ear.measurements[name])}" for name, each in quantities.items())
+        lines += [f"{side.capitalize()} ear: {headline(ear)}.", *ear_lines(ear)]
+        lines += [f"{'; '.join(values)}.", ""] if quantities else [""]
+    return "\n".join([*lines, *asymmetries(result).values(), describe_analysis(result), DISCLAIMER])
 
 
 def headline(ear: Ear) -> str:
-    """The verdict of a scored ear, and whether its scan is too coarse to rule out most classes."""
+    """The verdict, and whether the scan is too coarse to rule out most classes; or else the ear's status."""
+    if not ear.verdict:
+        return "measured, but not scored" if ear.status == "measured" else ear.status.replace("_", " ")
     is_coarse = len(ear.not_excluded) > len(MALFORMATION_CLASSES) / 2 and not within(ear.resolution or 0, 0.6)
     return f"{ear.verdict}{', gross malformations only' * (is_coarse and ear.verdict == 'typical')}"
 
 
+def describe_analysis(result: Result) -> str:
+    sources = {(ear.series, ear.kernel): None for ear in result.ears.values() if ear.series is not None or ear.kernel}
+    series = " and ".join(
+        f"series {'without number' if n is None else n}, kernel {k or 'not stated'}" for n, k in sources
+    )
+    person = "Corrected by a person" if any(map(result.is_corrected, result.ears)) else "Not corrected by a person"
+    parts = [result.date and f"Analysed {result.date}", series or "no DICOM series or kernel", person]
+    return " · ".join(each[0].upper() + each[1:] for each in [*parts, "InnerEar, research software"] if each)
+
+
+def describe_scan(result: Result) -> str:
+    scan = result.scan
+    text = "{} x {} x {} voxels of {:.2f} x {:.2f} x {:.2f} mm".format(*scan.size, *scan.spacing)
+    text += f", slices up to {scan.slice_thickness:g} mm thick" if scan.slice_thickness else ""
+    text += "".join(f"; {e.resolution:.2f} mm at the {side} ear" for side, e in result.ears.items() if e.resolution)
+    model = f"{result.model['name']} ({result.model['checksum'][:12]})"
+    return f"{text}. Model {model}, InnerEar {result.versions['innerear']}."
+
+
 def describe_patterns(ear: Ear) -> list[str]:
     """What the findings are consistent with, then what a surgeon must know of that. Empty if they fit no class."""
-    if not ear.patterns or not (rules := fitting_rules(ear)):
+    if not (rules := rules_behind(ear.patterns or [])):
         return []
     classes = (
-        " or ".join(TITLES[name] for name in rule.classes)
-        + ", which the findings do not tell apart" * (len(rule.classes) > 1)
-        for rule in rules
+        " or ".join(TITLES.get(name, name) for name in names)
+        + ", which the findings do not tell apart" * (len(names) > 1)
+        for names in rules
     )
-    return [f"Consistent with: {'; '.join(classes)}", *(rule.advice for rule in rules if rule.advice), UNTESTED]
+    return [f"Consistent with: {'; '.join(classes)}", *dict.fromkeys(filter(None, rules.values())), UNTESTED]
+
+
+def describe_finding(finding: Finding) -> str:
+    return finding["text"] if finding["decisive"] else f"Borderline: {finding['text']}"
+
+
+def describe_corrections(ear: Ear) -> str:
+    if not ear.corrections or not ear.automatic:
+        return ""
+    own = ear.corrections
+    changes = [kind for kind in ("landmarks", "calipers", "outlines") if getattr(own, kind)]
+    dismissed = {name: title(name) for name in own.dismissed} | {
+        each["about"]: each["text"] for each in ear.automatic.findings if each["about"] in own.dismissed
+    }
+    sentences = [f"A person has corrected {' and '.join(changes)}."] if changes else []
+    sentences += [f"A person has dismissed: {'; '.join(dismissed.values())}."] if dismissed else []
+    return " ".join(
+        sentences + [f"The automatic verdict was {ear.automatic.verdict}."] * (ear.verdict != ear.automatic.verdict)
+    )
+
+
+def describe_hazard(hazard: Hazard) -> str:
+    if hazard["state"] == "not_assessed":
+        return f"Not assessed. {hazard['reason']}"
+    state = {"present": "Yes", "absent": "No"}.get(hazard["state"])
+    value = describe_measurement(hazard["measurement"])
+    of_what = next((f" {rule.of_what}" for rule in HAZARDS.values() if rule.measurement == hazard["about"]), "")
+    return f"{state} ({value}{of_what})" if state else value
+
+
+def describe_insertion(ear: Ear) -> str:
+    if not (path := ear.insertion):
+        return ear.not_assessed.get("insertion", "")
+    if not path["angle"]:
+        return describe_reach(path, 0)
+    end = f"The outer wall was followed for {path['wall_length'][-1]:.1f} mm, to {path['angle'][-1]:.0f}°."
+    return f"{end} {path['limit'] or ''}".strip()
 
 
 def describe_shares(ear: Ear) -> str:
@@ -81,6 +170,14 @@ def describe_gaps(ear: Ear) -> str:
 def describe_measurement(measurement: Measurement | None) -> str:
     if not measurement or measurement["value"] is None:
         return (measurement and measurement["reason"]) or ""
-    text = f"{measurement['value']:.1f} ± {measurement['error']:.1f} {measurement['unit']}"
-    automatic = measurement.get("automatic")
-    return f"{text} (corrected; automatic {automatic['value']:.1f})" if automatic else text
+    mark = "†" * (measurement.get("error_from") == "simulation")
+    text = describe_value(measurement, f" ± {measurement['error']:.1f}{mark}" if measurement["error"] else "")
+    if automatic := measurement.get("automatic"):
+        before = "none" if automatic["value"] is None else f"{automatic['value']:.1f}"
+        return f"{text} (corrected; automatic {before})"
+    return text
+
+
+def describe_value(measurement: Measurement, error: str = "") -> str:
+    digits, unit = 0 if measurement["unit"] in "°%" else 1, measurement["unit"]
+    return f"{measurement['value']:.{digits}f}{error}{' ' * digits}{unit}"

@@ -1,15 +1,14 @@
-"""The classes of malformation that an ear's findings fit. The limits were set on simulated ears."""
+"""The classes of malformation that an ear's findings fit. The limits were set on simulated and carved ears."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
 from ..anatomy.axes import CANALS
 from ..catalogue.malformations import MALFORMATION_CLASSES
-from ..catalogue.measurements import QUANTITIES
 from ..records.anatomy import Pattern
 from ..records.result import Ear
+from .signs import Signs
 
 UNCLASSIFIED = "unclassified"
 TITLES = {name: each.title for name, each in MALFORMATION_CLASSES.items()} | {"hypoplasia": "cochlear hypoplasia"}
@@ -18,25 +17,8 @@ NEEDED = ("cochlear_lumen", "vestibule_length", "vestibule_width", "vestibule_fo
 SIZE = ("cochlear_a", "cochlear_height", "cochlear_turns")
 
 NO_IMPLANT = "If confirmed, this ear has no place for a cochlear implant."
-OSSIFIED = "New bone is not told from a cochlea that never formed: look for the outer wall, and ask about meningitis."
+OSSIFIED = "New bone can look like this too: look for the cochlea's outer wall, and ask about meningitis."
 GUSHER = "An open fundus risks a gusher."
-
-
-@dataclass(frozen=True)
-class Signs:
-    ear: Ear
-
-    def has(self, *abouts: str) -> bool:
-        """Whether there is a finding about any of them."""
-        return any(finding["about"] in abouts for finding in self.ear.findings)
-
-    def value(self, name: str) -> float:
-        """NaN if it was not measured, so that no comparison holds."""
-        value = self.ear.measurements[name]["value"] if name in self.ear.measurements else None
-        return math.nan if value is None else value
-
-    def is_low(self, *names: str) -> bool:
-        return any(self.value(name) < (QUANTITIES[name].low or 0) for name in names)
 
 
 @dataclass(frozen=True)
@@ -59,14 +41,19 @@ RULES = (
     Rule("labyrinth", ("common_cavity",), "One cavity",
          lambda s: s.has("cavity"), ("cavity", *CANALS),
          "Unlike an aplasia, a common cavity can take an implant. Check the nerve on MRI."),
-    Rule("cochlea", ("cochlear_aplasia", "ossified_cochlea", "hypoplasia_1"), "No cochlea",
+    Rule("cochlea", ("ossified_cochlea",), "New bone",
+         lambda s: s.has("new_bone"), ("new_bone",),
+         "Ossification is acquired, and can advance: MRI shows how much of the duct still holds fluid."),
+    Rule("cochlea", ("cochlear_aplasia", "hypoplasia_1"), "No cochlea",
          lambda s: s.has("cochlea"), ("cochlea",), f"An aplasia cannot take an implant. {OSSIFIED}"),
-    Rule("cochlea", ("hypoplasia_1", "ossified_cochlea"), "A under 3 mm",
-         lambda s: s.value("cochlear_a") < 3, (*SIZE, "modiolus"), OSSIFIED),
-    Rule("cochlea", ("ossified_cochlea", "hypoplasia"), "A under 5.5 mm",
-         lambda s: s.value("cochlear_a") < 5.5, SIZE, OSSIFIED),
+    Rule("cochlea", ("hypoplasia_1",), "A under 3.5 mm",
+         lambda s: s.value("cochlear_a") < 3.5, (*SIZE, "modiolus"), OSSIFIED),
     Rule("cochlea", ("incomplete_partition_1",), "A cyst of normal size",
          lambda s: s.has("cyst") and not s.is_low("cochlear_a"), ("cyst", "modiolus"), GUSHER),
+    Rule("cochlea", ("hypoplasia_2",), "A cyst or fused turns, and a small A or height",
+         lambda s: s.has("cyst", "fused_turns") and s.is_low(*SIZE), (*SIZE, "cyst", "fused_turns", "modiolus")),
+    Rule("cochlea", ("incomplete_partition_2",), "Fused upper turns",
+         lambda s: s.has("fused_turns"), ("fused_turns", "aqueduct_midpoint", "aqueduct_operculum")),
     Rule("cochlea", ("incomplete_partition_3",), "No modiolus, a normal A, and a nerve canal over 3 mm",
          lambda s: s.has("modiolus") and not s.is_low("cochlear_a") and s.value("nerve_canal_width") > 3,
          ("modiolus", "nerve_canal_width"), GUSHER),
@@ -76,13 +63,12 @@ RULES = (
          lambda s: s.value("cochlear_turns") < 1.7 and not s.is_low("cochlear_a"), SIZE),
     Rule("cochlea", ("hypoplasia_3",), "Under 2 turns",
          lambda s: s.is_low("cochlear_turns"), SIZE),
-    Rule("cochlea", ("hypoplasia", "ossified_cochlea"), "A small A or height",
+    Rule("cochlea", ("hypoplasia",), "A small A or height",
          lambda s: s.is_low(*SIZE), SIZE, OSSIFIED),
     Rule("cochlea", ("incomplete_partition_3", "incomplete_partition_1"), "No modiolus",
          lambda s: s.has("modiolus"), ("modiolus",), GUSHER),
     Rule("aqueduct", ("enlarged_aqueduct",), "A wide aqueduct",
-         lambda s: s.has("aqueduct_midpoint", "aqueduct_operculum"), ("aqueduct_midpoint", "aqueduct_operculum"),
-         "Incomplete partition II often comes with a wide aqueduct, and is not recognised: look at the upper turns."),
+         lambda s: s.has("aqueduct_midpoint", "aqueduct_operculum"), ("aqueduct_midpoint", "aqueduct_operculum")),
     Rule("nerve", ("narrow_aperture",), "A narrow nerve canal",
          lambda s: s.is_low("nerve_canal_width"), ("nerve_canal_width", "auditory_canal_width"),
          "A narrow nerve canal calls for MRI of the cochlear nerve."),
@@ -111,3 +97,11 @@ def find_patterns(ear: Ear) -> list[Pattern]:
         for name in rule.classes
     ]
     return patterns or [Pattern(name=UNCLASSIFIED, evidence=[])] * (ear.verdict == "atypical")
+
+
+def rules_behind(patterns: list[Pattern]) -> dict[tuple[str, ...], str]:
+    """Stored patterns in the groups that their findings do not tell apart, each with its advice."""
+    advice = {rule.classes: rule.advice for rule in reversed(RULES)}
+    named = (each for each in patterns if each["name"] != UNCLASSIFIED)
+    groups = (tuple(each["name"] for each in own) for _, own in groupby(named, lambda each: each["evidence"]))
+    return {names: advice.get(names, "") for names in groups}

@@ -3,10 +3,12 @@
 from ..anatomy.axes import CANALS
 from ..records.anatomy import Finding
 from ..records.result import Ear
-from .patterns import Signs
+from .signs import Signs
 
 # In mm. The widths lie just beyond those of real normal ears.
 CYST_WIDTH = 3.0
+WHOLE_CYST = 0.6  # of the cochlea's volume; the turns above the basal one hold less
+WHOLE_TURN = 330  # degrees
 CAVITY_LENGTH, CAVITY_WIDTH, CAVITY_FORWARD = 7.0, 3.8, 4.0
 SHORTEST_VESTIBULE = 5.0
 
@@ -25,8 +27,24 @@ def instead_of_cochlea(ear: Ear) -> Finding | None:
 
 
 def cyst(ear: Ear) -> Finding | None:
-    """Blur can also join the turns, so this decides only with a missing modiolus."""
-    if not (width := Signs(ear).value("cochlear_lumen")) > CYST_WIDTH:
+    """Turns that have no septa between them."""
+    signs = Signs(ear)
+    fused, width = signs.value("fused_volume"), signs.value("cochlear_lumen")
+    if 0 < fused < WHOLE_CYST * signs.value("cochlear_volume"):
+        text = f"The middle and apical turns are fused into one space of {fused:.0f} mm³"
+        return Finding(text=text, about="fused_turns", decisive=True)
+    if not (fused > 0 or width > CYST_WIDTH):
         return None
-    text = f"The cochlea's turns form one space, {width:.1f} mm wide"
-    return Finding(text=text, about="cyst", decisive="modiolus" in ear.absent)
+    # Blur can also widen the lumen, so width alone decides nothing.
+    text = f"The cochlea's turns form one space{f', {width:.1f} mm wide' if width > 0 else ''}"
+    return Finding(text=text, about="cyst", decisive=fused > 0 or "modiolus" in ear.absent)
+
+
+def new_bone(ear: Ear) -> Finding | None:
+    if not Signs(ear).value("new_bone_volume") > 0:
+        return None
+    start, end = (Signs(ear).value(name) for name in ("open_angle", "new_bone_angle"))
+    extent = "the whole basal turn, or more" if end > WHOLE_TURN else "part of the cochlea"
+    if end <= WHOLE_TURN or (start > 0 and end > 0):
+        extent = f"the basal turn {f'from {start:.0f}° ' if start > 0 else ''}up to {round(end, -1):.0f}°"
+    return Finding(text=f"New bone fills {extent}", about="new_bone", decisive=True)

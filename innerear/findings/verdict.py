@@ -1,31 +1,52 @@
 """Findings in plain words, and the verdict from all the evidence."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 from ..catalogue.landmarks import SIDES, title
 from ..catalogue.malformations import MALFORMATION_CLASSES
-from ..catalogue.measurements import QUANTITIES, Quantity, duct_length
+from ..catalogue.measurements import QUANTITIES, Quantity
 from ..catalogue.structures import ABSENCES
-from ..core.errors import InputError
 from ..records.anatomy import Finding, Measurement
 from ..records.result import Ear, Result
+from .insertion import insertion
 from .patterns import find_patterns
-from .shapes import cyst, instead_of_cochlea
+from .shapes import cyst, instead_of_cochlea, new_bone
+from .surgical import checklist
 
 DECISIVE_ERRORS = 2  # how many expected errors a value must lie past its limit
 LEAST_ASYMMETRY = 0.1  # of the larger side
 
 
-def with_verdict(ear: Ear) -> Ear:
-    """A scored ear, with the findings and the verdict that its evidence gives."""
-    assert ear.score is not None and ear.threshold is not None
-    findings = [_absence(ear, name) for name in ear.absent]
-    findings += filter(None, [cyst(ear)])
+def interpreted(ear: Ear) -> Ear:
+    """A measured ear, with all that follows from its measurements: findings, verdict, checklist and insertion."""
+    described = replace(ear, findings=_findings(ear))
+    path = insertion(described) if ear.basis else "This ear has no trace of its cochlea. Analyse the scan again."
+    reasons = {name: reason for name, reason in ear.not_assessed.items() if name != "insertion"}
+    if isinstance(path, str):
+        ear = replace(ear, insertion=None, not_assessed=reasons | {"insertion": path})
+    else:
+        ear = replace(ear, insertion=path, not_assessed=reasons)
+    if ear.status != "scored":
+        return ear
+    return _with_verdict(replace(ear, surgical=None if ear.surgical is None else checklist(ear)), described.findings)
+
+
+def _findings(ear: Ear) -> list[Finding]:
+    """The decisive ones first, and none that a person has dismissed."""
+    ossified = new_bone(ear)
+    hidden = ("cochlea", "modiolus") if ossified else ()  # they are there, in the new bone
+    findings = [_absence(ear, name) for name in ear.absent if name not in hidden]
+    findings += filter(None, [ossified or cyst(ear)])
     findings += [finding for name, each in ear.measurements.items() for finding in _past_limits(name, each)]
-    findings.sort(key=lambda finding: not finding["decisive"])
+    dismissed = ear.corrections.dismissed if ear.corrections else []
+    return sorted((each for each in findings if each["about"] not in dismissed), key=lambda each: not each["decisive"])
+
+
+def _with_verdict(ear: Ear, findings: list[Finding]) -> Ear:
+    assert ear.score is not None and ear.threshold is not None
     decided_by: list[Literal["score", "findings"]] = []
     if ear.score > ear.threshold:
         decided_by.append("score")
@@ -43,29 +64,6 @@ def _with_patterns(ear: Ear) -> Ear:
         for own in (ear.patterns or [], patterns)
     )
     return replace(ear, patterns=patterns, not_excluded=[each for each in ear.not_excluded + before if each not in now])
-
-
-def with_calipers(ear: Ear, name: str, ends: Sequence[Sequence[float]]) -> Ear:
-    """The ear after a person has moved one measurement's end points. The automatic values are kept.
-
-    Args:
-        ear: A measured ear.
-        name: The measurement.
-        ends: Its two new end points, in LPS.
-    """
-    if name not in ear.measurements or not ear.measurements[name]["ends"]:
-        raise InputError(f"This ear has no calipers for {name!r}. Use a measurement that has end points.")
-
-    def changed(name: str, value: float, ends: list[list[float]] | None) -> Measurement:
-        old = ear.measurements[name]
-        return {**old, "value": round(value, 2), "ends": ends, "automatic": old.get("automatic", old)}
-
-    length = math.dist(*ends)
-    changes = {name: changed(name, length, [list(map(float, end)) for end in ends])}
-    if name == "cochlear_a" and ear.measurements["duct_length"]["value"] is not None:
-        changes["duct_length"] = changed("duct_length", duct_length(length), None)
-    moved = replace(ear, measurements=ear.measurements | changes)
-    return with_verdict(moved) if ear.verdict else moved
 
 
 def asymmetries(result: Result) -> dict[str, str]:
@@ -87,7 +85,7 @@ def asymmetries(result: Result) -> dict[str, str]:
 
 
 def quantity_of(name: str, measurement: Measurement) -> Quantity:
-    """Its row in the table. A result of another version may hold a measurement that has none."""
+    """Its row in the table. A caliper that a person added has none."""
     low, high = measurement["normal"]
     if name in QUANTITIES:
         return QUANTITIES[name]

@@ -29,12 +29,15 @@ class Block:
         """From voxel indices to the ear's coordinates."""
         return self.placement @ centred_grid(np.full(3, self.spacing), np.array(self.shape[::-1]))
 
+    def corners(self, frame: np.ndarray) -> np.ndarray:
+        """In LPS, for the ear that has this frame."""
+        return Volume(np.broadcast_to(0, self.shape), frame @ self.grid).corners()
+
     def sample(self, levels: Sequence[Level], placements: ArrayLike, mode: str = "bilinear") -> torch.Tensor:
         """One block (z, y, x) from each level. Each of `placements` leads from the block's centre to LPS."""
         return sample_blocks(levels, placements, self.spacing, self.shape, mode)
 
     def of_scan(self, scan: Volume, frame: np.ndarray, window: Window, device: torch.device) -> torch.Tensor:
         """The block (1, z, y, x) of the ear that has this frame."""
-        corners = Volume(np.broadcast_to(0, self.shape), frame @ self.grid).corners()
-        pyramid = build_pyramid(scan.crop(corners, 2 * self.spacing), [self.spacing], device, window)
+        pyramid = build_pyramid(scan.crop(self.corners(frame), 2 * self.spacing), [self.spacing], device, window)
         return self.sample([pyramid[self.spacing]], [frame @ self.placement])

@@ -5,8 +5,10 @@ Arrays cross by DLPack: Slicer on macOS can pair torch 2.2 with numpy 2, where t
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..core.errors import InputError
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
 
 Network = TypeVar("Network", bound=torch.nn.Module)
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 
@@ -92,3 +95,24 @@ def _try_out(device: torch.device) -> None:
     """torch lists a GPU that is too old for its kernels, or that another program holds. Only using it tells."""
     cube = torch.ones(1, 1, 4, 4, 4, device=device)
     (torch.nn.functional.conv3d(cube, cube) * (cube @ cube).sum()).item()
+
+
+def side_by_side(work: Callable[[Item], Value], items: Sequence[Item], device: torch.device) -> list[Value]:
+    """Does the work on each item, in threads that share out torch's cores.
+
+    Our operations are too small for torch to spread one over cores well, and its threads stall when a core is busy.
+    """
+    cores = torch.get_num_threads()
+    if (count := min(cores, len(items))) < 2 or device != CPU:
+        return [work(item) for item in items]
+    try:
+        with ThreadPoolExecutor(count, initializer=_use_cores, initargs=(cores // count,)) as threads:
+            futures = [threads.submit(copy_context().run, work, item) for item in items]
+            return [future.result() for future in futures]
+    finally:
+        torch.set_num_threads(cores)  # new threads would inherit the last number that was set
+
+
+def _use_cores(count: int) -> None:
+    torch.get_num_threads()  # a thread's first call takes over the program's number
+    torch.set_num_threads(count)

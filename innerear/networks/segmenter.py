@@ -1,4 +1,4 @@
-"""A small U-Net that tells the inner ear's fluid spaces apart, whatever their shape."""
+"""A small U-Net that outlines structures in one block of the ear, whatever their shape."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..catalogue.structures import Structure
+from ..catalogue.structures import BY_ID, INNER_EAR, Structure, Structures
 from ..scan.volume import Volume
 from .block import Block
 from .devices import to_array
@@ -15,13 +15,22 @@ from .layers import convolution, doubling
 from .sampler import AIR_TO_BONE, WATER, Window
 
 
+def output_names(structures: Structures) -> tuple[str, ...]:
+    return tuple(structure.id for structure in (Structure.NONE, *structures))
+
+
 @dataclass(frozen=True)
 class SegmenterSpec:
-    outputs: tuple[str, ...] = tuple(structure.id for structure in Structure)  # one for each channel
+    outputs: tuple[str, ...] = output_names(INNER_EAR)  # one for each channel
     # It holds the labyrinth, the aqueduct and the auditory canal.
     block: Block = Block((72, 88, 88), 0.3, (-0.5, 6.4, 1.2))  # noqa: RUF009 (it is frozen)
     window: Window = AIR_TO_BONE
     channels: tuple[int, int, int] = (32, 48, 64)  # at each level, from fine to coarse
+
+    @property
+    def structures(self) -> Structures:
+        """One for each channel. An output that is not in the table of structures is background."""
+        return tuple(BY_ID.get(name, Structure.NONE) for name in self.outputs)
 
 
 class Segmenter(nn.Module):

@@ -71,3 +71,8 @@ def corrections(review: Mapping[str, Mark]) -> NamedPoints:
 def least_certain_first(review: Mapping[str, Mark], names: Iterable[str]) -> list[str]:
     """The names by falling spread, after those that were not found. Reviewing does not change the order."""
     return sorted(names, key=lambda name: -math.inf if (spread := review[name].spread) is None else -spread)
+
+
+def as_predicted(points: NamedPoints, group: str) -> Review:
+    """A result's landmarks. Even those that were given in a file count as predicted: no one may have looked at them."""
+    return {name: Mark().predicted(points.get(name), None) for name in GROUPS[group]}

@@ -11,6 +11,7 @@ from .pose import Pose
 SMALL_CUBE = 32.1  # mm
 LARGE_CUBE = 80.0
 CROP_SPACINGS = {"tight": 0.25, "small": SMALL_CUBE / 128, "large": 0.5}  # mm
+CONTEXT_CENTRE, CONTEXT_SPACING, CONTEXT_SIZE = (-7, 10, -6), 0.7, np.array([92, 92, 66])
 
 
 def ear_frame(landmarks: np.ndarray, pose: Pose, side: Side) -> np.ndarray:
@@ -37,3 +38,10 @@ def crop_box(box: Box, scan: Volume, spacing: float) -> Volume:
     frame = affine_of(np.reshape(box.orientation, (3, 3)), box.centre)
     crop = scan.resample(frame @ centred_grid(np.array(box.size) / counts, counts), tuple(counts[::-1]))
     return Volume(crop.voxels.round().astype(np.int16), crop.affine)
+
+
+def context_crop(frame: np.ndarray, scan: Volume) -> Volume:
+    """The temporal bone out to the sigmoid sinus, in coarse voxels, for the views of the surgeon's checklist."""
+    grid = frame @ affine_of(np.eye(3), CONTEXT_CENTRE) @ centred_grid(np.full(3, CONTEXT_SPACING), CONTEXT_SIZE)
+    crop = scan.thinned(CONTEXT_SPACING / 2).resample(grid, tuple(CONTEXT_SIZE[::-1]))
+    return Volume(crop.voxels.round().astype(np.int16), grid).right_handed()

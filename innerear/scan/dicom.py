@@ -45,7 +45,9 @@ def read_stack(stack: Stack) -> Volume:
             even[index] = plane_at(voxels, rows, places[rows], index)
         voxels, heights, thicknesses = even, heights[rows], thicknesses[rows]
     affine = affine_of(np.column_stack([*steps, slice_step]), origin).round(9)
-    return Volume(voxels, affine, Slices(normal, heights, thicknesses), layout.number)
+    return Volume(
+        voxels, affine, Slices(normal, heights, thicknesses), layout.number, stack[0].reconstruction.kernel or None
+    )
 
 
 def _one_per_place(stack: Stack, normal: np.ndarray) -> Stack:

@@ -163,7 +163,7 @@ def claims_to_be_ct(path: Path) -> bool:
 
 @contextmanager
 def read_dataset(opener: Opener, keywords: Iterable[str], *, pixels: bool) -> Iterator[pydicom.Dataset]:
-    """Only the named tags. Inside the block, pydicom does not warn of values that break the standard."""
+    """The named tags, or else all. Inside the block, pydicom does not warn of values that break the standard."""
     with warnings.catch_warnings(action="ignore"):
         with opener() as file:
             start = file.read(132)
@@ -171,7 +171,7 @@ def read_dataset(opener: Opener, keywords: Iterable[str], *, pixels: bool) -> It
             lacks_preamble = start[:4] == b"DICM" != start[128:]
             source: Any = io.BytesIO(bytes(128) + file.read()) if lacks_preamble else file
             tags: list[Any] = [_tag(keyword) for keyword in keywords]
-            dataset = pydicom.dcmread(source, stop_before_pixels=not pixels, specific_tags=tags, force=True)
+            dataset = pydicom.dcmread(source, stop_before_pixels=not pixels, specific_tags=tags or None, force=True)
         yield dataset
 
 

@@ -17,6 +17,7 @@ from .grid import checked
 from .headers import DicomFrame, claims_to_be_ct, frames_in, read_frames
 from .images import from_image, read_image
 from .series import frames_beside, ranked_stacks
+from .stacks import Stack
 from .volume import Volume
 
 # A list holds the files of one DICOM study.
@@ -40,6 +41,21 @@ def open_scan(source: Source, series: int | None = None) -> list[Reader]:
     return [partial(_read_without_blanks, read) for read in _readers(source, series)]
 
 
+def dicom_stacks(path: Path) -> list[Stack]:
+    """Every CT stack of the visit at that path, the most detailed first; empty if it is not DICOM."""
+    _check_exists(path)
+    frames = _frames_at(path, whole_study=True)
+    return ranked_stacks(frames, None) if frames else []
+
+
+def _check_exists(path: Path) -> None:
+    with reading(path):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f"{path} is neither a file nor a folder. Save the scan as a file, and give that.")
+
+
 def _read_without_blanks(read: Reader) -> Volume:
     return without_blanks(read())
 
@@ -51,12 +67,7 @@ def _readers(source: Source, series: int | None) -> list[Reader]:
         return [partial(from_image, source)]
     if isinstance(source, list):
         return _stack_readers(_frames_among([*map(Path, source)], "The scan"), series)
-    path = Path(source)
-    with reading(path):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if not path.is_dir() and not path.is_file():
-            raise InputError(f"{path} is neither a file nor a folder. Save the scan as a file, and give that.")
+    _check_exists(path := Path(source))
     if frames := _frames_at(path, whole_study=series is not None):
         return _stack_readers(frames, series)
     if claims_to_be_ct(path):

@@ -34,6 +34,7 @@ class Volume:
     affine: np.ndarray  # (i, j, k) to LPS mm; sheared under a gantry tilt
     slices: Slices | None = None  # None unless the source tells more than the affine does
     series: int | None = None  # the DICOM series number
+    kernel: str | None = None  # its reconstruction kernel
 
     @classmethod
     def from_image(cls, image: sitk.Image) -> "Volume":
@@ -123,7 +124,18 @@ class Volume:
         near = self.crop(Volume(np.broadcast_to(0, shape), affine).corners(), margin=0)
         padded = np.pad(near.voxels.astype(np.float32), 1, constant_values=outside)
         to_padded = affine_of(np.eye(3), 1) @ np.linalg.inv(near.affine) @ affine
-        mapping = sitk.AffineTransform(to_padded[:3, :3].ravel().tolist(), to_padded[:3, 3].tolist())
-        size = [int(side) for side in shape[::-1]]
-        image = sitk.Resample(sitk.GetImageFromArray(padded), size, mapping, defaultPixelValue=outside)
-        return Volume(sitk.GetArrayFromImage(image), affine)
+        return Volume(_resampled(padded, to_padded, shape, sitk.sitkLinear, outside), affine)
+
+    def labels_on(self, grid: "Volume") -> "Volume":
+        """This label map on another's grid, by the nearest voxel; 0 beyond its field."""
+        mapping = np.linalg.inv(self.affine) @ grid.affine
+        return Volume(_resampled(self.voxels, mapping, grid.voxels.shape, sitk.sitkNearestNeighbor, 0), grid.affine)
+
+
+def _resampled(
+    voxels: np.ndarray, to_source: np.ndarray, shape: tuple[int, ...], interpolator: int, outside: float
+) -> np.ndarray:
+    mapping = sitk.AffineTransform(to_source[:3, :3].ravel().tolist(), to_source[:3, 3].tolist())
+    size = [int(side) for side in shape[::-1]]
+    image = sitk.Resample(sitk.GetImageFromArray(voxels), size, mapping, interpolator, defaultPixelValue=outside)
+    return sitk.GetArrayFromImage(image)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 import numpy as np
 
-from ..catalogue.structures import Structure
+from ..catalogue.structures import INNER_EAR, Structure, Structures
 from ..core.geometry import unit
 from ..scan.volume import AIR
 from .shapes import Coordinates, Solid, Warp
@@ -59,7 +60,7 @@ class TissueLayer:
     roughness: SmoothNoise | None = None  # displaces the surface, in mm
     softness: float = 0.0  # mm over which a shell fades into what lies beneath
     inside: Sequence[Solid] = ()  # clips the layer to these solids, if there are any
-    structure: Structure | None = None  # the layer's label in a label map; None leaves the labels unchanged
+    labels: Structures = ()  # what it is in a label map, the most specific first; with none, it changes no label
 
     def warped(self, warp: Warp) -> "TissueLayer":
         solids, inside = ([solid.warped(warp) for solid in group] for group in (self.solids, self.inside))
@@ -103,13 +104,15 @@ class Anatomy:
                 block += ((tissue.values(at) if isinstance(tissue, PorousBone) else float(tissue)) - block) * cover
         return voxels
 
-    def label(self, origin: np.ndarray, spacing: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """The `Structure` at each voxel. The arguments are those of `paint`."""
+    def label(
+        self, origin: np.ndarray, spacing: np.ndarray, size: np.ndarray, wanted: Structures = INNER_EAR
+    ) -> np.ndarray:
+        """Which of the `wanted` structures is at each voxel. The other arguments are those of `paint`."""
         labels, grid = np.zeros(size[::-1], dtype=np.uint8), coordinates(origin, spacing, size)
-        for layer in self.layers:
-            if layer.structure is not None:
+        for layer in dropwhile(lambda layer: not {*layer.labels} & {*wanted}, self.layers):
+            if layer.labels:
                 block, _, distance = _distance_to(layer, labels, grid, float(spacing.mean()))
-                block[distance < layer.shells[-1][1]] = layer.structure
+                block[distance < layer.shells[-1][1]] = next((s for s in layer.labels if s in wanted), Structure.NONE)
         return labels
 
 

@@ -46,6 +46,7 @@ DUCT_LANDMARKS = {"basal_turn_inferior": 2, "basal_turn_medial": 6, "basal_turn_
 @dataclass(frozen=True)
 class Cochlea:
     lumen: list[Solid]
+    cyst: list[Solid]  # the part of the lumen that has no septa
     modiolus: list[Solid]
     new_bone: list[Solid]  # where the lumen has ossified
     nerve_canal: list[Solid]
@@ -73,7 +74,7 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
         landmarks["nerve_canal_posterior"] = COCHLEAR_BASE + radius * LATERAL
     if not plan.cochlea:
         bud: list[Solid] = [ellipsoid(MODIOLUS + 0.6 * plan.bud * AXIS, np.full(3, plan.bud))] if plan.bud else []
-        return Cochlea(bud, [], [], nerve_canal, None, landmarks)
+        return Cochlea(bud, [], [], [], nerve_canal, None, landmarks)
 
     duct = _duct(knots, tilt, lean, plan)[: round(min(turns, plan.turns) * PIECES_PER_TURN) + 1]
     start = np.append(duct.points[0], duct.radii[0])
@@ -86,8 +87,9 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
     height = 0.9 + (knots[8, 1] - 0.85) * plan.upper_turns * min(plan.turns / 2.3, 1) ** 2
     tip = placed(height) + lean
     lumen.append(tube((*placed(0.7 if plan.modiolus else 0.3), core * upper), (*tip, 0.9 * core * upper)))
+    cyst: list[Solid] = []
     if plan.cystic_from is not None:
-        lumen.append(_cyst(duct[round(plan.cystic_from * PIECES_PER_TURN) + 2 :]))
+        cyst = [_cyst(duct[round(plan.cystic_from * PIECES_PER_TURN) + 2 :])]
     modiolus: list[Solid] = []
     if plan.modiolus:
         width = modiolus_size * plan.cochlea
@@ -101,7 +103,7 @@ def draw_cochlea(rng: np.random.Generator, plan: Plan) -> Cochlea:
     landmarks["round_window_anterior"], landmarks["round_window_posterior"] = ROUND_WINDOW
     ossified = duct[: round(plan.ossified * len(duct.points))]
     new_bone: list[Solid] = [hook[3:], ossified] if plan.ossified else []
-    return Cochlea(lumen, modiolus, new_bone, nerve_canal, duct[: PIECES_PER_TURN // 2], landmarks)
+    return Cochlea(lumen + cyst, cyst, modiolus, new_bone, nerve_canal, duct[: PIECES_PER_TURN // 2], landmarks)
 
 
 def _duct(knots: np.ndarray, tilt: np.ndarray, lean: np.ndarray, plan: Plan) -> Tube:

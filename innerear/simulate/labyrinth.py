@@ -34,14 +34,17 @@ class InnerEar:
         """The fluid and nerve spaces in the otic capsule. The canals are clipped to `bone`."""
         cochlea, fluid, nerve = self.cochlea, [(person.fluid, 0.0)], [(person.brain, 0.0)]
         layers = [
-            TissueLayer(self.aqueduct, nerve, inside=bone, structure=Structure.AQUEDUCT),
-            TissueLayer(cochlea.nerve_canal, nerve, structure=Structure.NERVE_CANAL),
+            TissueLayer(self.aqueduct, nerve, inside=bone, labels=(Structure.AQUEDUCT,)),
+            TissueLayer(cochlea.nerve_canal, nerve, labels=(Structure.NERVE_CANAL,)),
             TissueLayer(self.auditory_canal, nerve),
-            TissueLayer(self.auditory_canal, nerve, inside=bone, structure=Structure.AUDITORY_CANAL),
-            TissueLayer(cochlea.lumen, fluid, structure=Structure.COCHLEA),
-            TissueLayer(self.vestibular, fluid, structure=Structure.VESTIBULE),
-            TissueLayer(cochlea.modiolus, [(self.modiolus_density * person.capsule, 0)], structure=Structure.NONE),
-            TissueLayer(cochlea.new_bone, [(self.new_bone_density * person.capsule, 0.1)], structure=Structure.NONE),
+            TissueLayer(self.auditory_canal, nerve, inside=bone, labels=(Structure.AUDITORY_CANAL,)),
+            TissueLayer(cochlea.lumen, fluid, labels=(Structure.COCHLEA,)),
+            TissueLayer(cochlea.cyst, [(person.fluid, -0.05)], labels=(Structure.FUSED_TURNS, Structure.COCHLEA)),
+            TissueLayer(self.vestibular, fluid, labels=(Structure.VESTIBULE,)),
+            TissueLayer(cochlea.modiolus, [(self.modiolus_density * person.capsule, 0)], labels=(Structure.NONE,)),
+            TissueLayer(
+                cochlea.new_bone, [(self.new_bone_density * person.capsule, 0.1)], labels=(Structure.NEW_BONE,)
+            ),
         ]
         return Anatomy(layers, self.landmarks)
 

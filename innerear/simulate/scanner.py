@@ -1,4 +1,4 @@
-"""Scanner physics: sampling, the reconstruction kernel, noise, motion and cone-beam grey values."""
+"""Scanner physics: sampling, the reconstruction kernel, noise, motion, streaks and cone-beam grey values."""
 
 from dataclasses import dataclass, replace
 
@@ -9,6 +9,7 @@ from ..core.geometry import affine_of, unit
 from ..scan.volume import AIR, Volume
 from . import Protocol
 from .anatomy import Anatomy, coordinates, draw_noise
+from .shapes import Coordinates
 
 FINE_SPACING = 0.3  # mm; the labyrinth is painted at least this finely, then averaged into voxels
 FINE_REACH = 13.0  # mm around each labyrinth
@@ -23,6 +24,7 @@ class Scanner:
     noise: float = 40.0  # HU
     overlap: float = 0.0  # standard deviation, in mm, of the extra blur from overlapping slices
     motion: float = 0.0  # mm between the double edges of a head that moved
+    streaks: float = 0.0  # HU; their deviation in the slices that hold metal elsewhere in the head
     gain: float = 1.0  # factor on the grey values above air
     offset: float = 0.0  # HU
     shading: float = 0.0  # standard deviation of the gain across the field
@@ -56,6 +58,7 @@ def draw_scanner(rng: np.random.Generator, protocol: Protocol, finest: float = 0
         noise=float(np.interp(0.6 * (1 - softness) + 0.4 * rng.random(), (0.2, 1), noises)),
         overlap=min(step, 0.7) * rng.uniform(0, 0.5),
         motion=rng.uniform(0.1, 0.5) * (rng.random() < 0.15),
+        streaks=float(np.interp(rng.spawn(1)[0].random(), (0.92, 1), (0, 250))),
     )
     if protocol != "cone_beam":
         return scanner
@@ -101,6 +104,8 @@ def reconstruct(volume: Volume, scanner: Scanner, rng: np.random.Generator) -> V
     voxels += noise * float(scanner.noise / noise[len(noise) // 2].std())
 
     at = coordinates(np.zeros(3), volume.spacing, volume.size)
+    if scanner.streaks:
+        voxels += scanner.streaks * streaks(at, rng.spawn(1)[0])
     gain = 1 + draw_noise(rng, 45, scanner.shading).values(at) if scanner.shading else 1
     voxels = (voxels - AIR) * (gain * float(scanner.gain)) + float(AIR + scanner.offset)
     if scanner.round_field:
@@ -118,3 +123,12 @@ def _add_motion(voxels: np.ndarray, pixels: float, step: float, rng: np.random.G
             ndimage.shift(plane, direction * pixels * (sway + end), order=1, mode="nearest") for end in (-0.5, 0.5)
         )
         plane[:] = sum(ghosts) / 2
+
+
+def streaks(at: Coordinates, rng: np.random.Generator) -> np.ndarray:
+    """Bright and dark rays of deviation 1, which fan out within the slices from metal some way off."""
+    x, y, z = at
+    metal = np.array([x.mean(), y.mean()]) + rng.uniform(50, 90) * unit(rng.normal(size=2))
+    rays = ndimage.gaussian_filter(rng.normal(size=(z.size, 2000)), (1, rng.uniform(1.5, 5)), mode="wrap")
+    angles = np.arctan2(y[0] - metal[1], x[0] - metal[0]) / (2 * np.pi) % 1
+    return (rays / rays.std()).astype(np.float32)[:, (1999 * angles).round().astype(int)]

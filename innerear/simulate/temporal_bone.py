@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..catalogue.structures import Structure
 from ..core.geometry import distances, rotation
 from ..scan.volume import AIR
 from .anatomy import Anatomy, TissueLayer, draw_noise
@@ -31,8 +32,8 @@ def draw_temporal_bone(rng: np.random.Generator, person: Person, plan: Plan) -> 
         + Anatomy(
             [TissueLayer(inner_ear.lumen, [(person.capsule, rng.uniform(0.6, 1.2) * max(plan.capsule, 0.5))])], {}
         )
+        + _small_canals(rng, person, plan, filling)
         + draw_windows_and_ossicles(rng, person, filling)
-        + _small_canals(rng, person, plan)
         + inner_ear.spaces(person, outline[:1])
     )
     warp = _individual_warp(rng, person.size)
@@ -152,10 +153,12 @@ def _neighbouring_spaces(rng: np.random.Generator, person: Person) -> dict[str, 
         return tube(*(np.array(knots) + rng.normal(size=4) * shift) * (1, 1, 1, person.by_age(0.75, 1)))
 
     bulb = -11.5 + rng.uniform(3, 5.5) * (rng.random() < 0.12)  # a high one reaches the basal turn
+    rise = rng.spawn(1)[0].normal(0.7, 2)  # of the carotid's horizontal part
     # fmt: off
     return {
-        "carotid_artery": varied((0.5, 0.5, 0.6, 0.25), (5.5, -1, -19, 2.8), (5, -1.5, -9, 2.8), (7, -4, -4.3, 2.8),
-                                 (12, -8.5, -2.3, 2.8), (20, -14.5, 0, 2.7)),
+        "carotid_artery": varied((0.5, 0.5, 0.6, 0.25), (5.5, -1, -19, 3.1), (5.2, -1.7, -9, 3.2),
+                                 (7.1, -4.3, -4.3 + 0.3 * rise, 3.2), (12, -8.5, -2.3 + rise, 3.2),
+                                 (20, -14.5, 1.3 * rise, 3)),
         "jugular_bulb": varied((1.2, 1, 1.5, 0.7), (1, 9.5, bulb, 4), (2.5, 7, -25, 4)),
         "sigmoid_sinus": varied((1.8, 2, 1, 0.7), (-21, 35, 8, 4.2), (-16, 26, -2, 4.2), (-13, 24, -9, 4),
                                 (-5, 18, -18, 3.8)),
@@ -180,22 +183,28 @@ def _vessels(person: Person, spaces: dict[str, Tube]) -> Anatomy:
     carotid, bulb, sinus = spaces["carotid_artery"], spaces["jugular_bulb"], spaces["sigmoid_sinus"]
     # Only the stretches that lie in bone have a wall all round.
     walled = [carotid[2:-2], bulb[:2]]
-    return Anatomy(
-        [TissueLayer(walled, [(person.cortex, 0.6)]), TissueLayer([carotid, bulb, sinus], [(person.blood, 0)])], {}
-    )
+    vessels = {Structure.SIGMOID_SINUS: sinus, Structure.JUGULAR_BULB: bulb, Structure.CAROTID: carotid}
+    lumens = (TissueLayer([vessel], [(person.blood, 0)], labels=(label,)) for label, vessel in vessels.items())
+    return Anatomy([TissueLayer(walled, [(person.cortex, 0.5)]), *lumens], {})
 
 
-def _small_canals(rng: np.random.Generator, person: Person, plan: Plan) -> Anatomy:
+def _small_canals(rng: np.random.Generator, person: Person, plan: Plan, filling: float) -> Anatomy:
     """The facial canal, and the normal channels and clefts that a detector must learn to ignore."""
     # fmt: off
-    knots = np.array([(0.8, 4.2, 2.7, 0.7), (-0.3, 3.4, 3.2, 0.5), (-0.9, 2.2, 3.3, 0.45), (-2.4, 0.6, 2.7, 0.95),
-                      (-4.3, 2.8, 1.3, 0.65), (-6, 5.5, -0.3, 0.62), (-7.1, 8.3, -2, 0.7), (-7.3, 9.8, -6, 0.85),
-                      (-6.8, 10, -18, 1.1)])
+    knots = np.array([(0.8, 4.2, 2.7, 0.7), (-0.3, 3.4, 3.2, 0.5), (-0.9, 2.2, 3.3, 0.5), (-2.4, 0.6, 2.7, 0.92),
+                      (-4.5, 2.7, 1.1, 0.76), (-6, 5.6, -0.5, 0.68), (-7.15, 8.4, -2.3, 0.78), (-7.1, 9.8, -5.8, 0.88),
+                      (-6.5, 9.7, -10.7, 0.9), (-6, 9.5, -16, 1.12)])
     # fmt: on
     knots[2:4, :3] += rng.normal(size=3) * [[0.15], [0.35]]
     knots[1:5, :3] += plan.facial_shift * np.array([0.7, -0.5, -0.3])
     knots[:, 3] *= rng.uniform(0.85, 1.25)
-    facial = tube(*knots)
+    # As in three real bones, the course varies most towards the stylomastoid foramen.
+    own = rng.spawn(1)[0]
+    knots[4:, :3] += np.outer((0, 0.05, 0.15, 0.4, 0.7, 1), own.normal(size=3) * (1.6, 0.8, 1.2))
+    knots[3:] += own.normal(size=(7, 4)) * (0.18, 0.18, 0.18, 0.09)
+    knots[4:7, 3] *= own.uniform(0.9, 1.25)
+    facial, foramen = tube(*knots), knots[-1, :3]
+    chorda = tube((*knots[-2, :3] - (0.8, 0, own.uniform(0, 4)), 0.3), (-8.8, 8.8, -8, 0.28), (-8.6, 6, -4.5, 0.25))
     subarcuate = rng.uniform(0.6, 1.2) * (0.2 + 1.3 * (1 - person.maturity) ** 3)  # a wide fossa at birth
     thin = rng.uniform(0.1, 0.4, 3)
     channels = [
@@ -206,10 +215,19 @@ def _small_canals(rng: np.random.Generator, person: Person, plan: Plan) -> Anato
         tube((3, 10.5, 5, 1.3 * subarcuate), (-3.6, 8.2, 4.3, subarcuate), (-8, 9.5, 4, 0.4 * subarcuate)),
     ]
     cleft = ellipsoid((-2.7, 2.9, -0.3), (0.35, 1, 1), turn=(0, 0, 25))
+    cells = draw_air_cells(own, person, filling)
+    # The tympanic segment bulges into the middle ear, often without a wall. Air cells may surround the mastoid one.
     layers = [
-        TissueLayer([facial[8:]], [(person.cortex, 0.3)]),
+        TissueLayer(
+            [facial[7:13].warped(lambda points: points - (0.9, 0.3, 0.5))], [(filling, own.uniform(-0.3, 0.6))]
+        ),
+        TissueLayer([facial[13:-1]] * int(own.random() < 0.6 * person.maturity), [(cells, own.uniform(1, 3))]),
+        TissueLayer([facial[7:13]], [(person.cortex, own.uniform(-0.15, 0.45))]),
+        TissueLayer([facial[12:]], [(person.cortex, own.uniform(0.1, 0.7))]),
         TissueLayer([cleft] * int(rng.random() < person.by_age(0.5, 0.1)), [(0.45 * person.capsule, 0)]),
-        TissueLayer([facial, *channels] if plan.vestibule or plan.common_cavity else [facial], [(person.brain, 0)]),
+        TissueLayer([chorda, *channels] if plan.vestibule or plan.common_cavity else [chorda], [(person.brain, 0)]),
+        TissueLayer([facial], [(person.brain, 0)], labels=(Structure.FACIAL_CANAL,)),
+        TissueLayer([ellipsoid(foramen - (0, 0, 3.5), (2.5, 2.5, 3.2))], [(person.fat, 0)], labels=(Structure.NONE,)),
     ]
     names = ("facial_nerve_exit", "facial_nerve_near_cochlea", "geniculate_ganglion")
     return Anatomy(layers, dict(zip(names, knots[1:4, :3], strict=True)))

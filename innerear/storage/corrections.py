@@ -1,4 +1,4 @@
-"""The landmarks that a person has corrected, as files beside a result.
+"""The files of a person's corrections, beside a result. This reads and writes those of landmarks.
 
 They belong to the scan of that result. When another scan's result takes its place they stay, and
 `corrected_scans.json` then records whose they are.
@@ -18,14 +18,21 @@ from ..core.atomic import atomic_write
 from ..core.codec import decode, encode
 from ..core.digests import file_digest
 from ..core.errors import InputError
+from ..records.corrections import OUTLINES
 from ..records.review import GROUPS, Mark, Review, corrections, from_plain, positions
 from .markups import read_points, write_points
-from .result_folder import load_result, read_summary, result_place
+from .result_folder import read_result, read_summary, result_place
 from .scan_identity import ScanIdentity
 from .stamps import read_stamp
 
-CORRECTED = {"head": "head.corrected.mrk.json"} | {side: f"{side}/landmarks.corrected.mrk.json" for side in SIDES}
-OWNERS = "corrected_scans.json"  # {the digest of a markups file: that of its scan}
+# By group. Those of landmarks are named as in GROUPS.
+CORRECTED: dict[str, str] = {
+    "head": "head.corrected.mrk.json",
+    **{str(side): f"{side}/landmarks.corrected.mrk.json" for side in SIDES},
+    **{f"{side} calipers": f"{side}/corrections.json" for side in SIDES},
+    **{f"{side} {name}": f"{side}/{name}.corrected.seg.nrrd" for side in SIDES for name in OUTLINES},
+}
+OWNERS = "corrected_scans.json"  # {the digest of a file of corrections: that of its scan}
 # In place of a scan's digest: for files that no result lay beside, and for those of a result of format 1.
 _UNKNOWN_SCAN, _ANOTHER_SCAN = "unknown", "another"
 SAME_HEAD = 2.0  # mm; two searches of one scan end closer together than this
@@ -48,14 +55,21 @@ def read_corrections(folder: Path, group: str, uncorrected: Review | None = None
     file = folder / CORRECTED[group]
     if not file.exists():
         return None
-    owner = _corrected_scans(folder, images=False)[group].digest
-    if owner not in (_UNKNOWN_SCAN, _result_scan(folder, images=False).digest):
+    if group not in own_groups(folder):
         logging.getLogger("innerear").warning(not_applied(file))
         return None
-    return _read_review(file, group, uncorrected)
+    return read_review(file, group, uncorrected)
 
 
-def _read_review(file: Path, group: str, uncorrected: Review | None = None) -> Review:
+def own_groups(folder: Path) -> list[str]:
+    """The groups whose corrections are of the scan of the folder's result."""
+    if not (scans := _corrected_scans(folder, images=False)):
+        return []
+    own = _UNKNOWN_SCAN, _result_scan(folder, images=False).digest
+    return [group for group, scan in scans.items() if scan.digest in own]
+
+
+def read_review(file: Path, group: str, uncorrected: Review | None = None) -> Review:
     review = uncorrected or dict.fromkeys(GROUPS[group], Mark())
     if (states := states_file(file)).exists():
         try:
@@ -76,7 +90,7 @@ def write_corrections(folder: Path, reviews: Mapping[str, Review]) -> list[Path]
     """
     files = {group: Path(CORRECTED[group]) for group in reviews}
     names = [str(each) for file in files.values() for each in (states_file(file), file)]
-    with _writing(folder), atomic_write(folder, names) as draft:
+    with writing_to(folder), atomic_write(folder, names) as draft:
         for group, file in files.items():
             (draft / file).parent.mkdir(exist_ok=True)
             write_points(draft / file, positions(reviews[group]))
@@ -86,7 +100,8 @@ def write_corrections(folder: Path, reviews: Mapping[str, Review]) -> list[Path]
 
 
 def not_applied(file: Path) -> str:
-    return f"{file} is not known to be of this scan, so it is kept but not used. If it fits, pass it as --landmarks."
+    advice = " If it fits, pass it as --landmarks." * (file.name == CORRECTED["head"])
+    return f"{file} is not known to be of this scan, so it is kept but not used.{advice}"
 
 
 @dataclass(frozen=True)
@@ -102,7 +117,7 @@ class SavedCorrections:
         if "head" not in (scans := _corrected_scans(folder, images=True)):
             return cls(scans)
         try:
-            return cls(scans, corrections(_read_review(folder / CORRECTED["head"], "head")))
+            return cls(scans, corrections(read_review(folder / CORRECTED["head"], "head")))
         except InputError as error:
             return cls(scans, unreadable=f"The corrected head landmarks are kept but not used. {error}")
 
@@ -122,7 +137,7 @@ def _predate_the_result(folder: Path) -> bool:
     """0.1.0 left corrections beside another scan's result without a record. Their points then lie elsewhere."""
     try:
         points = read_summary(result_place(folder))[0].head_landmarks
-        review = _read_review(folder / CORRECTED["head"], "head")
+        review = read_review(folder / CORRECTED["head"], "head")
     except InputError:
         return False
     offsets = [
@@ -148,7 +163,7 @@ def record_owners(folder: Path, new_scan: str, matching: Collection[str]) -> Non
     }
     if owners == earlier or not (earlier or set(owners.values()) - {new_scan}):
         return
-    with _writing(folder), atomic_write(folder, [OWNERS]) as draft:
+    with writing_to(folder), atomic_write(folder, [OWNERS]) as draft:
         (draft / OWNERS).write_text(json.dumps({"format": 2, "scans": owners}, indent=1) + "\n", encoding="utf-8")
 
 
@@ -164,15 +179,15 @@ def _read_owners(folder: Path) -> dict[str | None, str]:
 def _result_scan(folder: Path, images: bool) -> ScanIdentity:
     source = result_place(folder)
     try:
-        return ScanIdentity.of_result(load_result(source, images), read_summary(source)[1].scan_digest)
+        return ScanIdentity.of_result(read_result(source, images), read_summary(source)[1].scan_digest)
     except InputError:
         stamp = read_stamp(folder)
         return ScanIdentity((stamp and stamp.scan_digest) or _UNKNOWN_SCAN)
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot write to {folder}. Check the free space and permissions.") from error

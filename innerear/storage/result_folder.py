@@ -1,24 +1,18 @@
-"""Writes and reads a result folder. Only the files that a result lists are ever replaced or removed."""
+"""Reads, moves and removes a result folder. Only the files that a result lists are ever replaced or removed."""
 
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
-
-import SimpleITK as sitk
 
 from ..core.atomic import atomic_write
 from ..core.errors import InputError, explain_out_of_memory
-from ..export.report import report_html
 from ..records.result import Result
-from ..scan.images import load_image, write_image
-from .markups import write_boxes, write_points
-from .result_json import Contents, from_text, is_cut_short, to_text
-from .stamps import STAMP, Stamp, read_stamp, write_stamp
+from ..scan.images import load_image
+from .result_json import Contents, from_text, is_cut_short
+from .stamps import STAMP, read_stamp
 
 SUMMARY = "result.json"
 REPORT = "report.html"
@@ -65,6 +59,13 @@ def result_place(folder: Path) -> Path:
     return folder / OUTDATED if is_set_aside else folder
 
 
+def has_verdicts(folder: Path) -> bool:
+    try:
+        return any(ear.verdict for ear in read_summary(folder)[0].ears.values())
+    except InputError:
+        return False
+
+
 def own_files(folder: Path) -> list[str]:
     """The names of the files of the folder's result, with `result.json` last. Some may have been deleted."""
     stamp = read_stamp(folder)
@@ -76,36 +77,16 @@ def own_files(folder: Path) -> list[str]:
     return [*([STAMP] if stamp else []), *filter(_INSIDE_FOLDER.fullmatch, listed)]
 
 
-def write_result(result: Result, folder: Path, scan_digest: str | None = None, stamp: Stamp | None = None) -> None:
-    """Replaces the folder's result, if it has one. If that fails, the earlier result stays whole.
-
-    Args:
-        result: With its images.
-        folder: It is made if need be.
-        scan_digest: From `scan_identity.scan_digest`.
-        stamp: A batch's. Without one, the folder no longer belongs to a batch.
-    """
-    writers = dict(_writers(result))
-    contents = Contents(list(writers), _segments(result), scan_digest)
-    names = [*writers, *([STAMP] if stamp else []), SUMMARY]
-    check_replaceable(folder, names)
-    dropped = [name for name in own_files(folder) if name not in names]
-    with _writing(folder), atomic_write(folder, [*dropped, *names]) as draft:
-        for name, write in writers.items():
-            (draft / name).parent.mkdir(exist_ok=True)
-            write(draft / name)
-        if stamp:
-            write_stamp(draft, replace(stamp, scan_digest=scan_digest, written=contents.files))
-        (draft / SUMMARY).write_text(to_text(result, contents), encoding="utf-8")
-
-
 def move_result(source: Path, target: Path) -> None:
     """Moves a result in place of any other. A batch's stamp stays where it is."""
     names, dropped = ([name for name in own_files(folder) if name != STAMP] for folder in (source, target))
     if not (present := [name for name in names if (source / name).is_file()]):
         return
     check_replaceable(target, present)
-    with _writing(target), atomic_write(target, [*(name for name in dropped if name not in names), *names]) as draft:
+    with (
+        writing_result(target),
+        atomic_write(target, [*(name for name in dropped if name not in names), *names]) as draft,
+    ):
         for name in present:
             (draft / name).parent.mkdir(exist_ok=True)
             shutil.copy2(source / name, draft / name)
@@ -116,7 +97,7 @@ def remove_result(folder: Path) -> None:
     """With the folders that this leaves empty. A batch's stamp stays."""
     if not (names := [name for name in own_files(folder) if name != STAMP]):
         return
-    with _writing(folder), atomic_write(folder, names):
+    with writing_result(folder), atomic_write(folder, names):
         pass
     for emptied in sorted({folder, *((folder / name).parent for name in names)}, reverse=True):
         if emptied.is_dir() and not any(emptied.iterdir()):
@@ -124,7 +105,7 @@ def remove_result(folder: Path) -> None:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing_result(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError) as error:
@@ -133,45 +114,9 @@ def _writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _writers(result: Result) -> Iterator[tuple[str, Callable[[Path], object]]]:
-    """Each file's name, with the function that writes it."""
-    if result.head:
-        yield HEAD_POINTS, partial(write_points, points=result.head.landmarks)
-    if result.landmark_sets:
-        points = {name: point for each in result.landmark_sets.values() for name, point in each.items()}
-        yield SET_POINTS, partial(write_points, points=points)
-    if any(ear.status != "located" for ear in result.ears.values()):
-        yield REPORT, lambda path: path.write_text(report_html(result), encoding="utf-8")
-    for side, ear in result.ears.items():
-        if ear.boxes:
-            yield f"{side}/roi.mrk.json", partial(write_boxes, boxes=ear.boxes)
-        if ear.landmarks:
-            yield f"{side}/landmarks.mrk.json", partial(write_points, points=ear.landmarks)
-        for name, image in ear.images.items():
-            yield f"{side}/{name}.nrrd", partial(_write_whole_image, image=image)
-
-
-def _write_whole_image(path: Path, image: sitk.Image) -> None:
-    write_image(path, image)
-    load_image(path)  # ITK says nothing if the disk fills up during a file's last bytes
-
-
-def _segments(result: Result) -> dict[str, dict[str, int]]:
-    return {
-        f"{side}/{name}.nrrd": {
-            image.GetMetaData(key): int(image.GetMetaData(key.replace("_ID", "_LabelValue")))
-            for key in image.GetMetaDataKeys()
-            if re.fullmatch(r"Segment\d+_ID", key)
-        }
-        for side, ear in result.ears.items()
-        for name, image in ear.images.items()
-        if name.endswith(".seg")
-    }
-
-
 @explain_out_of_memory()
-def load_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
-    """Reads a result of any format up to this release's.
+def read_result(folder: str | os.PathLike[str], images: bool = True) -> Result:
+    """Reads a result of any format up to this release's, as it was written.
 
     Args:
         folder: A result folder, or its `result.json`.

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.codec import decode, encode
 from ..core.errors import InputError
-from ..records.result import Result
+from ..records.result import WORK_UP, Result
 
 FORMAT = 2
 
@@ -32,7 +32,7 @@ def from_text(text: str) -> tuple[Result, Contents]:
     result = decode(Result, stored)
     if version > 1:
         return result, decode(Contents, stored)
-    lacking = {"patterns": "This result is from a release that named no patterns."}
+    lacking = dict.fromkeys(WORK_UP, "This result is from a release that did not work it out.")
     ears = {side: replace(ear, not_assessed=lacking) for side, ear in result.ears.items()}
     return replace(result, ears=ears), _contents_of_format_1(result)
 

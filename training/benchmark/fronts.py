@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def time_fronts(scan: Path, out: Path, device: str) -> dict[str, float]:
     return {
         "`innerear analyze`, whole process": _seconds(*_analyze(scan, out, device)),
         "A Python script, whole process": _seconds(sys.executable, "-c", call, scan, out, device),
-        "Slicer's worker, from a loaded scan": _time_worker(scan, out, device) if WORKER.exists() else np.nan,
+        **(_time_worker(scan, out, device) if WORKER.exists() else {}),
     }
 
 
@@ -54,22 +55,26 @@ def _analyze(scan: Path, out: Path, device: str) -> tuple[str | Path, ...]:
     return *COMMAND, "analyze", scan, "-o", out, "--overwrite", "--device", device
 
 
-def _time_worker(scan: Path, out: Path, device: str) -> float:
+def _time_worker(scan: Path, out: Path, device: str) -> dict[str, float]:
     """With handing the voxels over, as the panel does."""
     sys.path.append(str(WORKER.parents[2]))
     from InnerEarLib.worker import main, scan_file
 
-    volume, folder = read_scan(scan), out.with_name("job")
-    folder.mkdir(exist_ok=True)
-    options = {"model": None, "device": device, "seed": 0, "overwrite": True, "score": True}
-    job = {"task": "analyze", "arguments": {"out": str(out), "corrections": {}, **options}}
-    (folder / main.JOB).write_text(json.dumps(job), encoding="utf-8")
-    began = time.perf_counter()
-    scan_file.write(folder, volume)
-    _seconds(sys.executable, WORKER, folder)
-    if error := json.loads((folder / main.ANSWER).read_bytes()).get("error"):
-        raise RuntimeError(error)
-    return time.perf_counter() - began
+    volume, seconds = read_scan(scan), {}
+    job = {"task": "analyze", "arguments": {"out": None, "model": None, "device": device, "corrections": {}}}
+    with subprocess.Popen([sys.executable, WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
+        assert worker.stdin and worker.stdout
+        for press in ("first", "second"):
+            with tempfile.TemporaryDirectory(dir=out.parent) as folder:
+                (Path(folder) / main.JOB).write_text(json.dumps(job), encoding="utf-8")
+                began = time.perf_counter()
+                scan_file.write(Path(folder), volume)
+                print(json.dumps(folder), file=worker.stdin, flush=True)
+                next(line for line in worker.stdout if '"ended"' in line)
+                seconds[f"Slicer's worker, {press} scan"] = time.perf_counter() - began
+                if error := json.loads((Path(folder) / main.ANSWER).read_bytes()).get("error"):
+                    raise RuntimeError(error)
+    return seconds
 
 
 def _seconds(*command: str | Path) -> float:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from innerear.agents.head import HeadSearch
+from innerear.bundle.files import kept_bundle
 from innerear.core.geometry import affine_of
 from innerear.roi.plausibility import Confidence
 
-from ..bundles import loaded_bundle
 from ..synthesis.datasets import head_case
 from ..synthesis.requests import ScanRequest
 
@@ -25,7 +25,7 @@ class HeadSearcher:
     device: str
 
     def __call__(self, request: ScanRequest) -> list[HeadSearch]:
-        agents, scan = loaded_bundle(self.model, self.device).head, head_case(request).scan
+        agents, scan = kept_bundle(self.model, self.device).head, head_case(request).scan
         assert agents
         flipped = affine_of(np.diag(WRONG_HEADERS[request.seed % len(WRONG_HEADERS)])) @ scan.affine
         return [agents.find(each, request.rng(8)) for each in (scan, replace(scan, affine=flipped))]

@@ -62,7 +62,7 @@ def build_bundles(run: TrainingRun, stages: Sequence[Stage], name: str) -> dict[
                 replace(bundle, calibration=_calibration(run, bundle, ears), site_calibration=None), ears
             )
         if ACCURACY in stale:
-            bundle = replace(bundle, accuracy=measure_accuracy(simulated, bundle))
+            bundle = replace(bundle, accuracy=measure_accuracy(simulated, normal, bundle))
         bundles[fold] = bundle
     return bundles
 
@@ -97,7 +97,7 @@ def _training_record(run: TrainingRun, stages: Sequence[Stage], left_out: set[st
         used = {case.key for case in (*run.patients.training, *run.patients.validation) if stage.learns_from(case)}
         if stage.cross_validated:
             used -= left_out
-        if stage is SEGMENTER and not recipe.labyrinth_tuning.training.real:
+        if stage.trainer == SEGMENTER.trainer and not recipe.segmenter_steps(stage.name)[1].training.real:
             used = set()
         keeps_old_weights = recipe.fine_tunes or stage is LANDMARK_SETS
         patients[stage.name] = sorted(used | (seen_by(run.old, stage.name) if keeps_old_weights else set()))

@@ -7,17 +7,20 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from innerear.anatomy.label_images import labels_of
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES, NamedPoints, Point, Side, located_sides, rows, to_named
 from innerear.catalogue.structures import LABYRINTH
 from innerear.core.digests import digest
 from innerear.core.errors import InputError
 from innerear.core.geometry import present, transform
-from innerear.scan.images import read_image
+from innerear.records.corrections import Corrections
+from innerear.scan.images import load_image, read_image
 from innerear.scan.intensity import STATED, to_hounsfield
 from innerear.scan.read import read_scan
 from innerear.scan.series import files_under
 from innerear.scan.volume import Volume
 from innerear.simulate.cases import Case
+from innerear.storage.corrected_result import read_calipers_and_findings
 from innerear.storage.markups import read_points
 from innerear.storage.training_case import DESCRIPTION
 
@@ -86,6 +89,10 @@ class LabelledCase:
         return [side for side in self.located_ears if self._outline_file(side)]
 
     @property
+    def ears_with_anatomy(self) -> list[Side]:
+        return [side for side in self.located_ears if self.has_head and self._anatomy_file(side).exists()]
+
+    @property
     def points(self) -> dict[str, dict[str, Point]]:
         """The labels that may train, by group and name."""
         groups = {"head": to_named(HEAD, self.head)} | {str(side): to_named(EAR, self.ears[side]) for side in SIDES}
@@ -118,12 +125,24 @@ class LabelledCase:
         """Its outline, if the case has one: 1 is the cochlea, 2 the vestibule and canals."""
         if not (path := self._outline_file(side)):
             return None
-        outline = read_image(path)
+        outline = _read_labels(path)
         if self.one_label:
             return _split(outline, self.approximate_ears[side])
         if not set(np.unique(outline.voxels)) <= {0, *LABYRINTH}:
             raise InputError(f"{path} holds other values than 1 for the cochlea and 2 for the rest. Export it again.")
         return outline
+
+    def anatomy(self, side: Side) -> Volume:
+        """The outlines of the structures around the labyrinth, with the values of `Structure`."""
+        return _read_labels(self._anatomy_file(side))
+
+    def corrections(self, side: Side) -> Corrections:
+        """The calipers that a person has placed, and the findings that they have dismissed."""
+        path = self.folder / f"{side}_corrections.json"
+        return read_calipers_and_findings(path) if path.exists() else Corrections()
+
+    def _anatomy_file(self, side: Side) -> Path:
+        return self.folder / f"{side}_anatomy.seg.nrrd"
 
     def _outline_file(self, side: Side) -> Path | None:
         stems = [f"{side}_labyrinth", *["labyrinth"] * (self.located_ears == [side])]
@@ -192,6 +211,15 @@ def read_case(folder: Path, sets: SetLabels | None = None) -> LabelledCase:
         one_label=described.outline == "whole",
         rough_outline=described.outline == "rough",
     )
+
+
+def _read_labels(path: Path) -> Volume:
+    if not path.name.endswith(".seg.nrrd"):
+        return read_image(path)
+    try:
+        return labels_of(load_image(path))
+    except (InputError, RuntimeError) as error:
+        raise InputError(f"{path}: {error if isinstance(error, InputError) else 'It cannot be read.'}") from error
 
 
 def _split(outline: Volume, landmarks: np.ndarray) -> Volume:

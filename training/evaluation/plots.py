@@ -14,7 +14,7 @@ from innerear.catalogue.landmarks import HEAD, SIDES
 from .rows import Contrast, column, contrasts, grouped, in_words
 from .trials import ANGLES, Row
 
-PLOTTED = ("ours", "D_set_a", "U_set_a", "C_set_a", "D_set_b", "U_set_b", "C_set_b", "A")
+PLOTTED = ("score", "D_set_a", "U_set_a", "C_set_a", "D_set_b", "U_set_b", "C_set_b", "A")
 
 
 def draw_plots(heads: list[Row], ears: list[Row], folder: Path) -> list[Path]:
@@ -85,7 +85,7 @@ def _scores(contrast: Contrast) -> Figure:
         if 0 < abnormal.sum() < len(abnormal):
             counts = f"{abnormal.sum()} + {(~abnormal).sum()} ears; left out: {in_words(contrast.left_out(score))}"
             label = f"{score}: AUC {roc_auc_score(abnormal, values):.2f} of {counts}"
-            width = 3 if score == "ours" else 1.2
+            width = 3 if score == "score" else 1.2
             panels["roc"].plot(*roc_curve(abnormal, values)[:2], label=label, linewidth=width)
             panels["recall"].plot(*np.array(precision_recall_curve(abnormal, values)[:2])[::-1], linewidth=width)
     panels["roc"].set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")

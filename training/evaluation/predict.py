@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from innerear import InputError, analyze
+from innerear.bundle.files import kept_bundle
 from innerear.core.atomic import atomic_write
 from innerear.core.codec import decode, encode
 from innerear.core.digests import digest
 from innerear.scan.volume import Volume
 
-from ..bundles import loaded_bundle
 from ..cases.labelled import LabelledCase
 from ..cases.predictions import Prediction
 from ..workers import with_progress
@@ -35,7 +35,7 @@ def predict(
         device: auto, cpu or cuda.
         jobs: How many processes.
     """
-    checksum = loaded_bundle(model, "cpu").checksum
+    checksum = kept_bundle(model, "cpu").checksum
     layout = [field.name for field in fields(Prediction)]  # a cache with other fields is not read
     files = [work / "predictions" / f"{digest(case.version, checksum, layout)}.json" for case in cases]
     tasks = [(case, file) for case, file in zip(cases, files, strict=True) if not file.exists()]
@@ -56,7 +56,7 @@ def _store(task: tuple[LabelledCase, Path], model: Path, device: str) -> None:
 def _predict(case: LabelledCase, model: Path, device: str) -> Prediction:
     scan = case.load().scan
     side = None if case.has_head else next(iter(case.located_ears), None)
-    result = analyze(scan, side=side, model=loaded_bundle(model, device), progress=None)
+    result = analyze(scan, side=side, model=kept_bundle(model, device), progress=None)
     ears = result.ears.items()
     return Prediction(
         points={"head": result.head_landmarks, **{side: ear.landmarks for side, ear in ears}, **result.landmark_sets},

@@ -1,6 +1,6 @@
 """Trials on labelled scans: as they are, altered, and turned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -57,29 +57,37 @@ def apply_labels(path: Path, data: Path, split: str | None) -> dict[str, Labelle
         split: If given, only the cases in this split.
     """
     cases: dict[str, LabelledCase] = {}
-    splits: dict[str, set[str]] = {}
-    for line, row in read_table(path, key=["case"]).items():
-        side, label, folder = row.get("side", "").lower() or "both", row.get("label", "").lower(), data / row["case"]
-        if side not in (*SIDES, "both") or not label:
-            raise InputError(f"{path}, line {line}, needs a label, and right, left or both as its side.")
-        if not folder.exists():
-            raise InputError(f"{path}, line {line}, names {row['case']!r}, which is not in {data}.")
-        case = cases.get(row["case"]) or replace(read_case(folder), ear_labels=dict.fromkeys(SIDES, "unknown"))
-        ears = [each for each in SIDES if side in (each, "both")]
-        case = replace(
+    for name, ears, label, patient in label_rows(path, split, data):
+        case = cases.get(name) or replace(read_case(data / name), ear_labels=dict.fromkeys(SIDES, "unknown"))
+        cases[name] = replace(
             case,
-            patient=row.get("patient") or case.patient,
+            patient=patient or case.patient,
             ear_labels=case.ear_labels | dict.fromkeys(ears, label if label in ("normal", "unknown") else "malformed"),
             malformations=case.malformations | dict.fromkeys(ears, label),
         )
-        splits.setdefault(case.patient, set()).add(row.get("split", "").lower())
+    return cases
+
+
+def label_rows(path: Path, split: str | None, data: Path | None = None) -> list[tuple[str, Sequence[Side], str, str]]:
+    """Each line's case, sides, label and patient. The arguments are those of `apply_labels`."""
+    rows: list[tuple[str, Sequence[Side], str, str]] = []
+    patients: dict[str, str] = {}
+    splits: dict[str, set[str]] = {}
+    for line, row in read_table(path, key=["case"]).items():
+        name, side, label = row["case"], row.get("side", "").lower() or "both", row.get("label", "").lower()
+        if side not in (*SIDES, "both") or not label:
+            raise InputError(f"{path}, line {line}, needs a label, and right, left or both as its side.")
+        if data and not (data / name).exists():
+            raise InputError(f"{path}, line {line}, names {name!r}, which is not in {data}.")
+        patients[name] = row.get("patient") or patients.get(name) or (read_case(data / name).patient if data else name)
+        splits.setdefault(patients[name], set()).add(row.get("split", "").lower())
         if split is None or row.get("split", "").lower() == split.lower():
-            cases[row["case"]] = case
+            rows.append((name, [each for each in SIDES if side in (each, "both")], label, patients[name]))
     if mixed := [patient for patient, own in splits.items() if len(own) > 1]:
         raise InputError(f"{path} has patient {mixed[0]!r} in more than one split. Keep each patient in one.")
-    if not cases:
+    if not rows:
         raise InputError(f"{path} lists no case{f' in split {split!r}' if split else ''}.")
-    return cases
+    return rows
 
 
 def labelled_trials(cases: dict[str, LabelledCase], models: BundleChoice) -> Iterator[Trial]:
@@ -121,7 +129,11 @@ def rotation_trials(case: LabelledCase, model: Path, bundle: Bundle) -> Iterator
 def _as_scanned(case: LabelledCase, with_head: bool) -> Subject:
     labyrinths = {side: outline for side in SIDES if (outline := case.labyrinth(side))}
     has_head = with_head and not np.isnan(case.head).all()
-    return Subject(case.source, case.head if has_head else None, case.ears, labyrinths)
+    anatomy = {side: case.anatomy(side) for side in case.ears_with_anatomy}
+    calipers = {side: case.corrections(side).calipers for side in SIDES}
+    return Subject(
+        case.source, case.head if has_head else None, case.ears, labyrinths, anatomy=anatomy, calipers=calipers
+    )
 
 
 def _altered(case: LabelledCase, sides: list[Side], label: str, noise: float) -> Subject:

@@ -6,20 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE
+from innerear.bundle.files import MANIFEST, SHIPPED_BUNDLE, kept_bundle
 from innerear.core.errors import InputError
 from innerear.core.tables import write_table
 from innerear.storage.result_folder import check_free
 
-from ..bundles import loaded_bundle, seen_by
+from ..bundles import seen_by
 from ..cases.labelled import find_cases
 from ..stages import ACCURACY, CALIBRATION, HEAD_AGENTS, stages_behind
 from ..workers import with_progress
+from .bones import bone_trials
 from .crops import crop_trials
+from .finished import batch_rows
 from .plots import draw_plots
 from .real import ALTERED, SEEN, BundleChoice, altered_trials, apply_labels, labelled_trials, rotation_trials
 from .shapes import shape_trials
 from .simulated import simulated_trials
+from .stability import stability_trials
 from .tables import summarise
 from .trials import Row, Trial, observe
 
@@ -32,6 +35,8 @@ def evaluate(
     out: Path,
     overwrite: bool,
     model: Path | None,
+    batch: Path | None = None,
+    seeds: int = 0,
     labels: Path | None,
     split: str | None,
     held_out: Path | None,
@@ -48,10 +53,15 @@ def evaluate(
     check_free(out, overwrite, [SUMMARY])
     if split and not labels:
         raise InputError("--split needs --labels, whose `split` column names the splits.")
-    if not data and (labels or altered or rotations or shapes or not (heads or ears)):
-        raise InputError("There are no cases to measure. Give --data, or only --heads or --ears.")
+    if batch:
+        if data or heads or ears or altered or rotations or shapes or seeds or export_runs:
+            raise InputError("--batch measures finished results, so it goes only with --labels and --split.")
+        write_evaluation([], batch_rows(batch, labels, split), out)
+        return print(f"Written to {out / SUMMARY}")
+    if not data and (labels or seeds or altered or rotations or shapes or not (heads or ears)):
+        raise InputError("There are no cases to measure. Give --data or --batch, or only --heads or --ears.")
     model = model or SHIPPED_BUNDLE
-    bundle = loaded_bundle(model, device)
+    bundle = kept_bundle(model, device)
     trials: list[Trial] = []
     note = ""
     if data:
@@ -67,7 +77,8 @@ def evaluate(
             seen = sum(models.for_ears(case, ALTERED)[0] == SEEN for case in cases.values())
             note = f"The altered cohorts leave out the {seen} of {len(cases)} cases that were {SEEN}.\n\n"
         trials += rotation_trials(cases[rotations], model, bundle) if rotations else []
-        trials += shape_trials(data, model) if shapes else []
+        trials += [*shape_trials(data, model), *bone_trials(data, model)] if shapes else []
+        trials += stability_trials(cases, models, seeds) if seeds else []
     trials += simulated_trials(heads, ears, model)
     write_evaluation(*run_trials(trials, device, jobs, out / "runs" if export_runs else None), out, note)
     print(f"Written to {out / SUMMARY}")
@@ -77,9 +88,9 @@ def _models(model: Path, work: Path | None, device: str) -> BundleChoice:
     folds = sorted(path.parent for path in work.glob(f"fold_*/{MANIFEST}")) if work else []
     if work and not folds:
         raise InputError(f"{work} holds no folds. Give the work folder of `innerear-train all`.")
-    held_out = {patient: fold for fold in folds for patient in loaded_bundle(fold, device).training["left_out"]}
-    bundle, ear_stages = loaded_bundle(model, device), [*stages_behind(ACCURACY), CALIBRATION]
-    inherited = {key for key, fold in held_out.items() if key in seen_by(loaded_bundle(fold, device), *ear_stages)}
+    held_out = {patient: fold for fold in folds for patient in kept_bundle(fold, device).training["left_out"]}
+    bundle, ear_stages = kept_bundle(model, device), [*stages_behind(ACCURACY), CALIBRATION]
+    inherited = {key for key, fold in held_out.items() if key in seen_by(kept_bundle(fold, device), *ear_stages)}
     return BundleChoice(model, seen_by(bundle, HEAD_AGENTS.name), seen_by(bundle, *ear_stages), held_out, inherited)
 
 

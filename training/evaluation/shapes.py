@@ -12,7 +12,9 @@ from scipy.spatial import KDTree
 
 from innerear.anatomy.segmentation import Segmentation
 from innerear.assessment import survey
+from innerear.bundle.files import kept_bundle
 from innerear.catalogue.landmarks import HEAD
+from innerear.catalogue.structures import LABYRINTH
 from innerear.core.geometry import MIRROR, affine_of, fit, transform
 from innerear.scan.images import read_image
 from innerear.scan.volume import Volume
@@ -20,7 +22,6 @@ from innerear.simulate.cases import Case, labyrinth_centre
 from innerear.simulate.head import draw_head
 from innerear.simulate.scanner import Scanner
 
-from ..bundles import loaded_bundle
 from ..synthesis.alterations import rescan
 from ..synthesis.grafts import register
 from .simulated import true_labyrinth
@@ -99,11 +100,11 @@ def _rendered(inside: Callable[[], np.ndarray], seed: int, voxel: float, model: 
     centres = transform(grid.affine, np.argwhere(lumen > 0.5)[:, ::-1])
     labels[lumen > 0.5] = own.voxels[own.voxels > 0][KDTree(transform(onto_shape, drawn)).query(centres)[1]]
     truth = Volume(labels, grid.affine).crop(centres, 1)
-    bundle = loaded_bundle(model, "cpu")
+    bundle = kept_bundle(model, "cpu")
     assert bundle.ear
     landmarks = transform(onto_shape, head.points(f"right_{name}" for name in bundle.ear.names))
     fitted = bundle.ear.aligned(np.eye(4), landmarks)
-    true_a = survey(bundle, Segmentation.of_labels(truth), fitted, landmarks).value("cochlear_a")
+    true_a = survey(bundle, [Segmentation.of_labels(truth, LABYRINTH)], fitted, landmarks).value("cochlear_a")
 
     field, rng = origin + np.array([[0.5], [WIDTH - 0.5]]), np.random.default_rng(seed)
     scan = rescan(Case(grid, landmarks, {}), lambda p: p, SCANNERS[voxel], field, rng).scan

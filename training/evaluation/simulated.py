@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count, cycle, product
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
 from innerear.catalogue.landmarks import HEAD, SIDES, Side
 from innerear.catalogue.malformations import MALFORMATIONS, Malformation
-from innerear.catalogue.structures import Structure
+from innerear.catalogue.structures import MIDDLE_EAR, SURROUNDINGS, Structure
 from innerear.core.geometry import affine_of
 from innerear.scan.volume import Volume
 from innerear.simulate import AGES, PROTOCOLS, Age, Protocol
@@ -32,7 +33,7 @@ def simulated_trials(heads: int, ears: int, model: Path) -> Iterator[Trial]:
 
     Args:
         heads: How many whole heads. A tenth as many slabs are added.
-        ears: How many normal ears of each age and protocol, and finely scanned ones of each malformation.
+        ears: How many normal ears of each protocol, and finely scanned ones of each malformation. The ages take turns.
         model: The bundle's folder.
     """
     seeds, sides = {HEADS: count(FIRST_TEST_SEED), SLABS: count(FIRST_TEST_SEED + 20_000)}, cycle(SIDES)
@@ -50,7 +51,7 @@ def simulated_trials(heads: int, ears: int, model: Path) -> Iterator[Trial]:
         labels = {side: str(rng.choice(MALFORMATIONS)) if rng.random() < 0.35 else "normal" for side in SIDES}
         protocol: Protocol = "temporal_bone" if index >= heads else "thin_head" if index % 2 else "routine_head"
         yield trial(HEADS if index < heads else SLABS, labels, AGES[index % 3], protocol)
-    for _, age, protocol in product(range(ears), AGES, PROTOCOLS):
+    for _, age, protocol in product(range(ceil(ears / len(AGES))), AGES, PROTOCOLS):
         yield trial(EARS, {next(sides): "normal"}, age, protocol)
     for malformation, index in product(MALFORMATIONS, range(ears)):
         yield trial(EARS, {next(sides): malformation}, AGES[index % 3], FINE_PROTOCOLS[index // 2 % 4])
@@ -71,7 +72,17 @@ def _subject(seed: int, cohort: str, labels: dict[Side, str], age: Age, protocol
     seen = case.scan.only_inside(case.head, margin=1)
     ears = {side: case.scan.only_inside(ear) for side, ear in case.ears.items()}
     subject = Subject(case.scan, None if cohort == EARS else seen, ears)
-    return replace(subject, labyrinths={side: true_labyrinth(head, side) for side in labels})
+    labyrinths = {side: true_labyrinth(head, side) for side in labels}
+    return replace(subject, labyrinths=labyrinths, anatomy={side: _true_anatomy(head, side, field) for side in labels})
+
+
+def _true_anatomy(head: Anatomy, side: Side, field: np.ndarray) -> Volume:
+    """Within the field. A structure that is mostly outside it is left out."""
+    origin, spacing, size = labyrinth_centre(head.points(HEAD), side) - 37.5, np.full(3, 0.3), np.full(3, 250)
+    whole = Volume(head.label(origin, spacing, size, MIDDLE_EAR + SURROUNDINGS), affine_of(np.diag(spacing), origin))
+    inside = whole.crop(field, 0)
+    counts, all_counts = (np.bincount(v.voxels[v.voxels > 0], minlength=len(Structure)) for v in (inside, whole))
+    return replace(inside, voxels=inside.voxels * (counts > all_counts / 2)[inside.voxels])
 
 
 def true_labyrinth(head: Anatomy, side: Side) -> Volume:

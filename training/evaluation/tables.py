@@ -1,18 +1,19 @@
 """The rows of an evaluation, summed up as Markdown."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from innerear.catalogue.landmarks import EAR_SETS, HEAD, SIDES
+from innerear.catalogue.structures import COARSEST_OUTLINES
 
-from .markdown import escaped, markdown_table
+from .markdown import figure_table
 from .rows import FINE, Contrast, column, contrasts, grouped, in_words, is_fine, why_missing
 from .statistics import separation
 from .trials import ANGLES, Row
+from .verdicts import accuracy_tables, agreement_tables, pattern_tables, verdict_tables
 
-SCORES = ("ours", *(f"{score}_{name}" for name in EAR_SETS for score in "DUC"), "A")
+SCORES = ("score", *(f"{score}_{name}" for name in EAR_SETS for score in "DUC"), "A")
 # These lie anywhere along two parallel walls, so their errors would swamp a set's mean.
 ILL_DEFINED = ("sigmoid_sinus", "external_canal")
 
@@ -32,10 +33,13 @@ def summarise(heads: list[Row], ears: list[Row]) -> str:
         sections += [f"## {cohort[0].upper()}{cohort[1:]}: {scans} scans of {people} people"]
         sections += [
             *_head_tables(own_heads),
-            *_verdict_tables(own_ears),
-            *_pattern_tables(own_ears),
+            *verdict_tables(own_ears),
+            *accuracy_tables(own_ears),
+            *pattern_tables(own_ears),
+            *agreement_tables(own_ears),
             *_auc_tables(own_ears),
             *_ear_tables(own_ears),
+            *_anatomy_tables(own_ears),
         ]
     return "\n\n".join(sections) + "\n"
 
@@ -66,42 +70,6 @@ def _head_tables(heads: list[Row]) -> Iterator[str]:
     )
 
 
-def _verdict_tables(ears: list[Row]) -> Iterator[str]:
-    def counts(name: str, rows: list[Row]) -> list[object]:
-        scored = [row for row in rows if row.get("verdict")]
-        flagged = [sum(kind in row["decided_by"] for row in scored) for kind in ("score", "findings")]
-        atypical = sum(row["verdict"] == "atypical" for row in scored)
-        return [
-            name,
-            len(rows),
-            len(scored),
-            in_words(why_missing(row for row in rows if not row.get("verdict"))),
-            atypical,
-            f"{atypical / len(scored):.0%}" if scored else "",
-            *flagged,
-        ]
-
-    normal = [row for row in ears if row["label"] == "normal"]
-    body = [counts(label, rows) for label, rows in grouped(ears, "label").items()]
-    body += [
-        counts(f"normal: {k}", rows) for by in ("age", "protocol", "voxel") for k, rows in grouped(normal, by).items()
-    ]
-    yield from _table(
-        ["Ears", "Count", "Scored", "Left out", "Atypical", "Of those scored", "By score", "By findings"], body
-    )
-
-
-def _pattern_tables(ears: list[Row]) -> Iterator[str]:
-    def counts(label: str, rows: list[Row]) -> list[object]:
-        named = [row.get("patterns", "").split() for row in rows]
-        firsts = Counter(names[0] if names else "none" for names in named).most_common()
-        right = (sum(label in names[:first] for names in named) for first in (1, 2))
-        return [label, len(rows), *right, ", ".join(f"{name} {count}" for name, count in firsts)]
-
-    body = [counts(label, rows) for label, rows in grouped(ears, "label").items() if label not in ("normal", "unknown")]
-    yield from _table(["Patterns of", "Count", "Named first", "In the first two", "First pattern"], body)
-
-
 def _auc_tables(ears: list[Row]) -> Iterator[str]:
     def cells(contrast: Contrast, score: str) -> list[object]:
         abnormal, values, patients = contrast.scores(score)
@@ -123,7 +91,7 @@ def _auc_tables(ears: list[Row]) -> Iterator[str]:
         "Left out",
     ]
     groups = contrasts(ears)
-    yield from _table(header, [[each.name, score, *cells(each, score)] for score in SCORES for each in groups])
+    yield from figure_table(header, [[each.name, score, *cells(each, score)] for score in SCORES for each in groups])
 
 
 def _ear_tables(ears: list[Row]) -> Iterator[str]:
@@ -150,16 +118,17 @@ def _ear_tables(ears: list[Row]) -> Iterator[str]:
             )
 
 
+def _anatomy_tables(ears: list[Row]) -> Iterator[str]:
+    """Most candidates for an implant are infants, so they also come apart."""
+    for title, rows in {"Outlines": ears, "Outlines in infants": [r for r in ears if r.get("age") == "infant"]}.items():
+        figures = {f"Dice, {each.id}": column(rows, f"{each.id}_dice") for each in COARSEST_OUTLINES}
+        figures["Geniculate ganglion from the facial canal, mm"] = column(rows, "ganglion_to_canal")
+        figures["First turn's wall, % from the true outline's"] = 100 * column(rows, "first_turn_error")
+        figures["First turn's wall, % from Schurzig's formula"] = 100 * column(rows, "first_turn_from_formula")
+        if any(map(len, figures.values())):
+            yield _spread_table(title, figures)
+
+
 def _spread_table(title: str, figures: dict[str, np.ndarray]) -> str:
     body = [[name, x.mean(), np.median(x), x.min(), x.max(), len(x)] for name, x in figures.items() if len(x)]
-    return "".join(_table([title, "Mean", "Median", "Least", "Most", "Count"], body, digits=3))
-
-
-def _table(header: Sequence[str], body: Sequence[Sequence[object]], digits: int = 2) -> Iterator[str]:
-    """Nothing, if it has no rows."""
-
-    def shown(cell: object) -> str:
-        return f"{cell:.{digits}f}" if isinstance(cell, float) else escaped(str(cell))
-
-    if body:
-        yield markdown_table(header, [list(map(shown, row)) for row in body])
+    return "".join(figure_table([title, "Mean", "Median", "Least", "Most", "Count"], body, digits=3))

@@ -1,5 +1,6 @@
 """One scan through the pipeline, and its result as rows of figures."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,16 +9,22 @@ from typing import Any
 import numpy as np
 
 from innerear import InputError, analyze
+from innerear.anatomy.segmentation import Segmentation
+from innerear.anatomy.survey import Survey
+from innerear.anatomy.wall import PER_TURN
+from innerear.batch.summary_table import result_rows
+from innerear.bundle.files import kept_bundle
 from innerear.catalogue.landmarks import EAR, HEAD, Side, from_named, located_sides, rows
-from innerear.catalogue.measurements import ROUND_WINDOW
+from innerear.catalogue.measurements import ROUND_WINDOW, within
+from innerear.catalogue.structures import COARSEST_OUTLINES, LABYRINTH, Structure
 from innerear.core.geometry import distances, present
+from innerear.records.corrections import Ends
 from innerear.records.result import Ear, Result
 from innerear.roi.boxes import ear_boxes
 from innerear.roi.pose import head_pose
 from innerear.scan.read import Source
 from innerear.scan.volume import Volume
 
-from ..bundles import loaded_bundle
 from .overlap import box_overlap, dice
 
 ANGLES = ("yaw", "roll", "pitch")
@@ -35,6 +42,8 @@ class Subject:
     labyrinths: dict[Side, Volume] = field(default_factory=dict)  # 1 is the cochlea, 2 the vestibule and canals
     cochlear_a: dict[Side, float] = field(default_factory=dict)
     side: Side | None = None  # given to the analysis, as a crop needs
+    anatomy: dict[Side, Volume] = field(default_factory=dict)  # with the values of `Structure`
+    calipers: dict[Side, dict[str, Ends]] = field(default_factory=dict)  # a person's
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Trial:
     labels: dict[Side, str]  # "normal", "unknown" or a malformation's name, for the ears to be scored
     model: Path
     groups: dict[str, Any] = field(default_factory=dict)  # further columns
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,14 +77,20 @@ def observe(trial: Trial, device: str, keep_runs: bool = False) -> Observation:
     subject = None
     try:
         subject = trial.subject()
-        model = loaded_bundle(trial.model, device)
-        result = analyze(subject.scan, side=subject.side, model=model, score=bool(trial.labels), progress=None)
+        model = kept_bundle(trial.model, device)
+        result = analyze(
+            subject.scan, side=subject.side, model=model, seed=trial.seed, score=bool(trial.labels), progress=None
+        )
     except InputError as error:
         refused = {"status": "refused", "reason": str(error)}
         ears = [about | {"side": side, "label": label} | refused for side, label in trial.labels.items()]
         return Observation(about | refused if subject and subject.head is not None else None, ears, {})
     ears = [
-        about | {"side": s, "label": label} | _ear_row(result.ears[s], subject, s) for s, label in trial.labels.items()
+        about
+        | {"side": side, "label": label}
+        | ear_row(trial.case, result, side)
+        | _errors(result.ears[side], subject, side)
+        for side, label in trial.labels.items()
     ]
     head = None if subject.head is None else about | _head_row(result, subject.head)
     searches = {side: found.search for side in trial.labels if (found := result.ears[side].examination)}
@@ -99,16 +115,23 @@ def _head_row(result: Result, truth: np.ndarray) -> Row:
     return row
 
 
-def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
-    row: Row = {"status": ear.status, "reason": ear.reason, "verdict": ear.verdict, "resolution": ear.resolution}
+def ear_row(case: str, result: Result, side: Side) -> Row:
+    """As in a batch's `summary.csv`, and with both values of each caliper that a person has moved."""
+    ear, row = result.ears[side], next(row for row in result_rows(case, result) if row["side"] == side)
+    for name in ear.corrections.calipers if ear.corrections else ():
+        if automatic := ear.measurements[name].get("automatic"):
+            row |= {f"{name}_automatic": automatic["value"], f"{name}_corrected": ear.measurements[name]["value"]}
+    return row
+
+
+def _errors(ear: Ear, subject: Subject, side: Side) -> Row:
+    """Against all that is known of the subject."""
+    row: Row = {}
     if ear.status not in ("scored", "measured"):
         return row
-    if ear.status == "scored":
-        row |= {"ours": ear.score, "A": ear.scores["A"], "decided_by": " ".join(ear.decided_by)}
-        row |= {f"{score}_{name}": value for score in "DUC" for name, value in ear.scores[score].items()}
-        row |= {"findings": "; ".join(ear.decisive_findings)}
-        row |= {"patterns": " ".join(each["name"] for each in ear.patterns or [])}
-    row |= {name: measurement["value"] for name, measurement in ear.measurements.items()}
+    for name, ends in subject.calipers.get(side, {}).items():
+        if name in ear.measurements:
+            row |= {f"{name}_automatic": ear.measurements[name]["value"], f"{name}_corrected": math.dist(*ends)}
     if side in subject.ears:
         landmarks = from_named(EAR, ear.landmarks)
         errors = distances(landmarks, subject.ears[side]).tolist()
@@ -118,6 +141,35 @@ def _ear_row(ear: Ear, subject: Subject, side: Side) -> Row:
         row["missed"] = int((present(subject.ears[side]) & np.isnan(errors)).sum())
     if side in subject.labyrinths:
         row["dice"] = dice(Volume.from_image(ear.images["labyrinth.seg"]), subject.labyrinths[side])
-    if side in subject.cochlear_a and row["cochlear_a"]:
-        row["cochlear_a_error"] = abs(row["cochlear_a"] / subject.cochlear_a[side] - 1)
+    if side in subject.cochlear_a and (found_a := ear.measurements["cochlear_a"]["value"]):
+        row["cochlear_a_error"] = abs(found_a / subject.cochlear_a[side] - 1)
+    return row | _anatomy_errors(ear, subject, side) | _wall_errors(ear, subject.labyrinths.get(side))
+
+
+def _anatomy_errors(ear: Ear, subject: Subject, side: Side) -> Row:
+    """Of the structures that the ear has an outline of, or should have at its resolution."""
+    if "anatomy.seg" not in ear.images:
+        return {}
+    found, row = Volume.from_image(ear.images["anatomy.seg"]), {}
+    if truth := subject.anatomy.get(side):
+        on_truth = found.labels_on(truth).voxels
+        for each, coarsest in COARSEST_OUTLINES.items():
+            if (true := truth.voxels == each).any() and within(ear.resolution or 0, coarsest):
+                own = on_truth == each
+                row[f"{each.id}_dice"] = 2 * (own & true).sum() / (own.sum() + true.sum())
+    canal = Segmentation.of_labels(found, ()).points(Structure.FACIAL_CANAL)
+    if side in subject.ears and len(canal):
+        row["ganglion_to_canal"] = distances(canal, subject.ears[side][EAR.index("geniculate_ganglion")]).min()
     return row
+
+
+def _wall_errors(ear: Ear, truth: Volume | None) -> Row:
+    """Of the first turn's outer wall: from the same trace on the true outline, and from Schurzig's formula."""
+    a, b = (ear.measurements[name]["value"] for name in ("cochlear_a", "cochlear_b"))
+    if not (truth and ear.basis and a and b and len(ear.basis.wall) > PER_TURN) or ear.verdict == "atypical":
+        return {}
+    landmarks = dict(zip(EAR, from_named(EAR, ear.landmarks), strict=True))
+    true = Survey.of([Segmentation.of_labels(truth, LABYRINTH)], landmarks, ear.basis, None, names=()).basis.wall
+    length, formula = ear.basis.wall[PER_TURN], 1.18 * a + 2.69 * b - math.sqrt(0.72 * a * b)
+    error = abs(length / true[PER_TURN] - 1) if len(true) > PER_TURN else None
+    return {"first_turn_error": error, "first_turn_from_formula": abs(length / formula - 1)}

@@ -4,13 +4,35 @@ from dataclasses import replace
 
 from innerear.agents.landmark_set import FrameKind
 from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.catalogue.structures import INSIDE_COCHLEA, LABYRINTH, MIDDLE_EAR, SURROUNDINGS
 from innerear.networks.autoencoder import AutoencoderSpec
+from innerear.networks.block import Block
 from innerear.networks.q_network import ConvLayer, QNetworkSpec
+from innerear.networks.segmenter import SegmenterSpec, output_names
+from innerear.records.anatomy import LeastSizes
 
 from ..bundles import StartingBundle
 from .recipe import AgentRecipe, Augmentation, DqnSettings, Recipe, ScanSet, Schedule, SegmenterRecipe, SetRecipe
 
 SKIPPED = Schedule(updates=0, batch=2, learning_rate=1e-3, validate_every=1000)
+NO_STEP = SegmenterRecipe(ScanSet(0, 0), ScanSet(0, 0), SKIPPED)
+
+# By stage: a new segmenter, and the sizes below which what it outlines is noise.
+SEGMENTERS: dict[str, tuple[SegmenterSpec, LeastSizes]] = {
+    "labyrinth": (SegmenterSpec(), LeastSizes({"cochlea": 2.0, "vestibule": 0.5})),
+    "cochlea": (
+        SegmenterSpec(output_names(LABYRINTH + INSIDE_COCHLEA), Block((48, 48, 48), 0.25, (0.3, 1.3, -0.3))),
+        LeastSizes({each.id: 1.0 for each in INSIDE_COCHLEA}, {"fused_turns": 10.0, "new_bone": 8.0}),
+    ),
+    "middle_ear": (
+        SegmenterSpec(output_names(MIDDLE_EAR), Block((72, 48, 48), 0.4, (-5.8, 4.6, -6.8))),
+        LeastSizes({each.id: 2.0 for each in MIDDLE_EAR}),
+    ),
+    "surroundings": (
+        SegmenterSpec(output_names(SURROUNDINGS), Block((48, 64, 64), 1.0, (-5.0, 10.0, -7.0)), channels=(16, 32, 64)),
+        LeastSizes({each.id: 60.0 for each in SURROUNDINGS}),
+    ),
+}
 
 # Seeds below 1,000,000 are left to tests, demos and users, so that their heads are never training data.
 SHIPPED_RECIPE = Recipe(
@@ -47,6 +69,32 @@ SHIPPED_RECIPE = Recipe(
         ScanSet(4_200_000, 75),
         ScanSet(4_300_000, 5),
         Schedule(updates=400, batch=2, learning_rate=3e-4, validate_every=400),
+    ),
+    cochlea=SegmenterRecipe(
+        ScanSet(4_400_000, 130),
+        ScanSet(4_450_000, 12),
+        Schedule(updates=700, batch=4, learning_rate=2e-3, validate_every=350),
+    ),
+    cochlea_tuning=NO_STEP,
+    middle_ear=SegmenterRecipe(
+        ScanSet(4_500_000, 150),
+        ScanSet(4_550_000, 6),
+        Schedule(updates=2400, batch=2, learning_rate=3e-3, validate_every=400),
+    ),
+    middle_ear_tuning=SegmenterRecipe(
+        ScanSet(4_700_000, 110),
+        ScanSet(4_750_000, 4),
+        Schedule(updates=1300, batch=2, learning_rate=1e-3, validate_every=650),
+    ),
+    surroundings=SegmenterRecipe(
+        ScanSet(4_600_000, 150),
+        ScanSet(4_650_000, 6),
+        Schedule(updates=3000, batch=2, learning_rate=5e-3, validate_every=500),
+    ),
+    surroundings_tuning=SegmenterRecipe(
+        ScanSet(4_800_000, 100),
+        ScanSet(4_850_000, 4),
+        Schedule(updates=1200, batch=2, learning_rate=1.5e-3, validate_every=600),
     ),
     calibration=ScanSet(3_000_000, 130, real=36),
     accuracy=ScanSet(5_000_000, 12),
@@ -123,6 +171,9 @@ def fine_tuning(old: StartingBundle) -> Recipe:
     def tuning(updates: int, batch: int, learning_rate: float) -> Schedule:
         return Schedule(updates, batch, learning_rate, validate_every=updates // 5, validate_first=True)
 
+    def on_outlines(first_seed: int, real: int = 30) -> SegmenterRecipe:
+        return SegmenterRecipe(ScanSet(first_seed, 30, real), ScanSet(first_seed + 100_000, 4, 1), tuning(400, 2, 3e-4))
+
     return replace(
         QUICK,
         fine_tunes=True,
@@ -147,9 +198,13 @@ def fine_tuning(old: StartingBundle) -> Recipe:
         autoencoder_tuning=tuning(200, 8, 2e-4),
         real_fraction=0.7,
         labyrinth=replace(QUICK.labyrinth, schedule=SKIPPED),
-        labyrinth_tuning=SegmenterRecipe(
-            ScanSet(6_400_000, 30, real=30), ScanSet(6_500_000, 4, real=1), tuning(400, 2, 3e-4)
-        ),
+        labyrinth_tuning=on_outlines(6_400_000),
+        cochlea=NO_STEP,
+        cochlea_tuning=on_outlines(6_600_000, real=90),
+        middle_ear=NO_STEP,
+        middle_ear_tuning=on_outlines(6_800_000),
+        surroundings=NO_STEP,
+        surroundings_tuning=on_outlines(7_000_000),
     )
 
 

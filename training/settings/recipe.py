@@ -102,10 +102,20 @@ class Recipe:
     autoencoder: Schedule
     autoencoder_tuning: Schedule
     real_fraction: Fraction  # of the ears in that tuning
+    # Each segmenter first trains on simulated ears. Its tuning then adds real ones.
     labyrinth: SegmenterRecipe
     labyrinth_tuning: SegmenterRecipe
+    cochlea: SegmenterRecipe
+    cochlea_tuning: SegmenterRecipe
+    middle_ear: SegmenterRecipe
+    middle_ear_tuning: SegmenterRecipe
+    surroundings: SegmenterRecipe
+    surroundings_tuning: SegmenterRecipe
     calibration: ScanSet  # the normal ears behind the normal range
     accuracy: ScanSet  # `simulated` ears of each malformation and slice thickness, to measure errors and sensitivity
     folds: Annotated[Count, Field(ge=2)] = 3  # of the cross-validation
     validation_fraction: Fraction = 0.15  # of the patients in fine-tuning; with 0, simulated scans validate
     landmark_sets: dict[str, SetRecipe] = field(default_factory=dict)
+
+    def segmenter_steps(self, stage: str) -> tuple[SegmenterRecipe, SegmenterRecipe]:
+        return getattr(self, stage), getattr(self, f"{stage}_tuning")

@@ -16,6 +16,7 @@ from innerear.simulate.scanner import Scanner, reconstruct
 from ..cases.labelled import LabelledCase
 
 FLUID, CAPSULE = 20, 1900  # HU
+LABYRINTH_REACH = 12.0  # mm; what is cut from a whole head
 SEAM = 0.8  # mm inside the crop's faces, over which it fades into the head
 SUBSAMPLE = 0.25  # mm; the crop is sampled at least this finely, then averaged into the new voxels
 HOST_SCANNER = Scanner(pixel=0.36, slice=0.36, blur=0.2, sharpening=0, noise=0)
@@ -32,6 +33,8 @@ class Crop:
     @classmethod
     def of(cls, case: LabelledCase, side: Side) -> "Crop":
         scan = case.load().scan
+        if case.has_head:
+            scan = scan.crop(labyrinth_centre(case.approximate_head, side), LABYRINTH_REACH)
         depth = ndimage.distance_transform_edt(np.pad(case.scanned_mask(scan), 1), sampling=scan.spacing[::-1])
         scanned = replace(scan, voxels=(depth[1:-1, 1:-1, 1:-1] / SEAM).clip(max=1).astype(np.float32))
         return cls(scan, side, case.approximate_ears[side], case.labyrinth(side), scanned)

@@ -10,12 +10,13 @@ from innerear.agents.head import HEAD_REACH
 from innerear.bundle import accuracy
 from innerear.catalogue.landmarks import EAR, HEAD, SIDES, Side
 from innerear.catalogue.malformations import MALFORMATIONS, Malformation
-from innerear.catalogue.structures import Structure
+from innerear.catalogue.structures import LABYRINTH, Structure, Structures
 from innerear.core.geometry import affine_of, present, transform
 from innerear.roi.boxes import ear_frame
 from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume
 from innerear.simulate import PROTOCOLS, Protocol
+from innerear.simulate.anatomy import Anatomy
 from innerear.simulate.cases import Case, ear_field, labyrinth_centre, posed_head, scan_case
 from innerear.simulate.malformations import draw_plan
 from innerear.simulate.scanner import Scanner, draw_scanner
@@ -23,6 +24,7 @@ from innerear.simulate.scanner import Scanner, draw_scanner
 from ..cases.labelled import LabelledCase
 from ..settings.recipe import ScanSet
 from .alterations import draw_rescanner, draw_warp, fill_air_with_fluid, rescan, shrunken, unwarp
+from .carving import CARVINGS, TRAINING_WAYS, carved
 from .crops import Crop, set_into, simulated_host
 from .grafts import with_artificial_aplasia, with_graft
 from .requests import ScanRequest
@@ -48,12 +50,14 @@ class EarCase:
     host: str | None = None  # the key of the patient into whose head a crop was set
     scanned: Volume | None = None  # 1 where the scan shows this ear itself, and no seam or host; None for everywhere
     one_label: bool = False  # the outline's border between cochlea and vestibule is only a guess
+    outlined: Structures | None = None  # the structures that the label map knows of; None for all
+    anatomy: Anatomy | None = None  # the simulated person
 
 
 def head_case(request: ScanRequest) -> Case:
     """A whole head, a slab or one ear's field. Many are malformed, since the head agents must find those too."""
     rng = request.rng(3)
-    malformations = {side: _any_malformation(rng) for side in SIDES if rng.random() < 0.35}
+    malformations = {side: any_malformation(rng) for side in SIDES if rng.random() < 0.35}
     if not request.source:
         head = posed_head(request.seed, malformations)
         field, small = _head_field(rng, head.points(HEAD), SIDES)
@@ -90,7 +94,7 @@ def normal_ear(request: ScanRequest) -> EarCase:
     if not request.source:
         head = posed_head(request.seed)
         field = _set_b_field(head.points(HEAD), side, rng)
-        case = scan_case(head, _ear_scanner(rng), field, rng)
+        case = scan_case(head, ear_scanner(rng), field, rng)
         return EarCase(case.scan, ear_frame(case.head, head_pose(case.head), side), case.ears[side])
     if not request.source.has_head:
         return _crop_in_head(request, request.source, rng)
@@ -105,16 +109,17 @@ def normal_ear(request: ScanRequest) -> EarCase:
 
 
 def _crop_in_head(
-    request: ScanRequest, source: LabelledCase, rng: np.random.Generator, may_be_alone: bool = False
+    request: ScanRequest, source: LabelledCase, rng: np.random.Generator, is_for_outlines: bool = False
 ) -> EarCase:
-    """One that stays alone also keeps its air, as a researcher's crop has it. The host then only gives the frame."""
-    side, crop, is_alone = request.side, Crop.of(source, request.side), may_be_alone and rng.random() < 0.35
+    """To train outlines, some get a malformation, and some stay alone with their air, as a researcher's crop is."""
+    side, crop, is_alone = request.side, Crop.of(source, request.side), is_for_outlines and rng.random() < 0.35
     crop = crop if is_alone else crop.with_fluid(middle_ear=rng.random() < 0.15)
+    malformation = None
+    if is_for_outlines and not is_alone and side in source.labelled_normal_ears and rng.random() < 0.45:
+        malformation = str(rng.choice([*[*CARVINGS][1:], "hypoplasia", "common_cavity"]))
+        crop = carved(crop, malformation, str(rng.choice(TRAINING_WAYS)), rng)
     crop = crop.strained(rng) if request.altered else crop
-    scanner = _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=CROP_PROTOCOL_PROBABILITIES)], FINEST_CROP)
-    # The crop has a sharp kernel's blur and noise already.
-    blur = np.sqrt(max(scanner.blur**2 - CROP_BLUR**2, 0))
-    scanner = replace(scanner, blur=blur, noise=scanner.noise * rng.random(), round_field=False)
+    scanner = crop_scanner(rng)
     host = request.host.load() if request.host else simulated_host(request.seed, side, CROP_FIELD)
     case, frame = set_into(crop, host, scanner, CROP_FIELD, rng)
     return EarCase(
@@ -126,14 +131,15 @@ def _crop_in_head(
         crop.outline,
         host=request.host.key if request.host else None,
         scanned=crop.scanned,
-        one_label=source.one_label,
+        one_label=source.one_label and malformation != "common_cavity",
+        outlined=LABYRINTH,
     )
 
 
 def any_ear(request: ScanRequest) -> EarCase:
     """A simulated ear, more often malformed than not, with its true label map."""
     rng = request.rng(5)
-    return _outlined_ear(request, _any_malformation(rng) if rng.random() < 0.6 else None, _ear_scanner, rng)
+    return _outlined_ear(request, any_malformation(rng) if rng.random() < 0.6 else None, ear_scanner, rng)
 
 
 def any_or_filled_ear(request: ScanRequest) -> EarCase:
@@ -142,17 +148,18 @@ def any_or_filled_ear(request: ScanRequest) -> EarCase:
     A labelled ear has its own outline. It stays as it is, unless it is a crop: most of those are set into heads.
     """
     if request.source and not request.source.has_head:
-        return _crop_in_head(request, request.source, request.rng(7), may_be_alone=True)
+        return _crop_in_head(request, request.source, request.rng(7), is_for_outlines=True)
     if request.source:
         return replace(
             normal_ear(replace(request, altered=False)),
             structures=request.source.labyrinth(request.side),
             one_label=request.source.one_label,
+            outlined=LABYRINTH,
         )
     rng = request.rng(7)
     if rng.random() > 1 / 3:
         return any_ear(request)
-    ear = _outlined_ear(request, None, _ear_scanner, rng)
+    ear = _outlined_ear(request, None, ear_scanner, rng)
     assert ear.structures is not None
     labels = ear.structures.voxels
     scan = with_artificial_aplasia(ear.scan, ear.structures.crop(ear.frame[:3, 3], 7), rng)
@@ -171,10 +178,11 @@ def ear_of_thickness(request: ScanRequest, *, malformation: Malformation | None,
 
     def scanner(rng: np.random.Generator) -> Scanner:
         return next(
-            each for each in map(_ear_scanner, repeat(rng)) if accuracy.band(each.spacing.max(), THICKNESSES) == band
+            each for each in map(ear_scanner, repeat(rng)) if accuracy.band(each.spacing.max(), THICKNESSES) == band
         )
 
-    return _outlined_ear(request, malformation, scanner, request.rng(5))
+    # Normal ears get a field that holds the vessels too, for the errors of the surgeon's measurements.
+    return _outlined_ear(request, malformation, scanner, request.rng(5), surroundings=0 if malformation else 11)
 
 
 def _outlined_ear(
@@ -182,14 +190,15 @@ def _outlined_ear(
     malformation: Malformation | None,
     scanner: Callable[[np.random.Generator], Scanner],
     rng: np.random.Generator,
+    surroundings: float = 0,
 ) -> EarCase:
     head, side = posed_head(request.seed, {request.side: malformation} if malformation else {}), request.side
     field = ear_field(head.points(HEAD), side, 31, rng)
-    case = scan_case(head, scanner(rng), field, rng)
+    case = scan_case(head, scanner(rng), field + [[-surroundings], [surroundings]], rng)
     labels = head.label(field[0], np.full(3, LABEL_SPACING), np.ceil(np.ptp(field, axis=0) / LABEL_SPACING).astype(int))
     structures = Volume(labels, affine_of(np.eye(3) * LABEL_SPACING, field[0]))
     frame = ear_frame(case.head, head_pose(case.head), side)
-    return EarCase(case.scan, frame, case.ears[side], structures=structures, malformation=malformation)
+    return EarCase(case.scan, frame, case.ears[side], structures=structures, malformation=malformation, anatomy=head)
 
 
 def normal_shapes(scans: ScanSet, cases: Sequence[LabelledCase]) -> np.ndarray:
@@ -207,7 +216,7 @@ def normal_shapes(scans: ScanSet, cases: Sequence[LabelledCase]) -> np.ndarray:
     return np.array([transform(np.linalg.inv(ear_frame(head, head_pose(head), side)), ear) for head, side, ear in ears])
 
 
-def _any_malformation(rng: np.random.Generator) -> Malformation:
+def any_malformation(rng: np.random.Generator) -> Malformation:
     """The first four classes are the most severe and hardest to locate, so they come twice as often."""
     return (*MALFORMATIONS, *MALFORMATIONS[:4])[rng.integers(len(MALFORMATIONS) + 4)]
 
@@ -218,8 +227,15 @@ def _scanner(rng: np.random.Generator, protocol: Protocol, finest: float) -> Sca
     return replace(scanner, gain=rng.uniform(0.88, 1.1), offset=rng.uniform(0, 80)) if scanner.shading else scanner
 
 
-def _ear_scanner(rng: np.random.Generator) -> Scanner:
-    return _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=EAR_PROTOCOL_PROBABILITIES)], FINEST_EAR)
+def crop_scanner(rng: np.random.Generator) -> Scanner:
+    """What is added to a crop, which has a sharp kernel's blur and noise already."""
+    scanner = _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=CROP_PROTOCOL_PROBABILITIES)], FINEST_CROP)
+    blur = np.sqrt(max(scanner.blur**2 - CROP_BLUR**2, 0))
+    return replace(scanner, blur=blur, noise=scanner.noise * rng.random(), round_field=False)
+
+
+def ear_scanner(rng: np.random.Generator, finest: float = FINEST_EAR) -> Scanner:
+    return _scanner(rng, PROTOCOLS[rng.choice(len(PROTOCOLS), p=EAR_PROTOCOL_PROBABILITIES)], finest)
 
 
 def _head_field(rng: np.random.Generator, head: np.ndarray, sides: tuple[Side, ...]) -> tuple[np.ndarray, bool]:

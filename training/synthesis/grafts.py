@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull, Delaunay, KDTree
 
-from innerear.catalogue.structures import Structure
+from innerear.catalogue.structures import INNER_EAR, Structure
 from innerear.core.geometry import affine_of, transform
 from innerear.scan.volume import Volume
 from innerear.simulate.anatomy import Anatomy
@@ -86,7 +86,7 @@ def with_graft(scan: Volume, labyrinth: Volume, frame: np.ndarray, plan: Plan, s
         own[mask.resample(grid, own.shape, outside=0).voxels > 0.5] = structure
 
     fill, hollow, kept = (np.zeros(own.shape, dtype=bool) for _ in range(3))
-    for structure in list(Structure)[1:]:
+    for structure in INNER_EAR:
         before, after = normal == structure, malformed == structure
         if (before != after).sum() <= LEAST_CHANGE * before.sum():
             kept |= (own == structure) if (own == structure).any() else before

@@ -98,6 +98,7 @@ class Desktop:
             "Colors": slicer.vtkMRMLColorLogic(),
             "Volumes": slicer.vtkSlicerVolumesLogic(),
             "Markups": slicer.vtkSlicerMarkupsLogic(),
+            "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
         }
         for name, logic in self.logics.items():
             logic.SetMRMLApplicationLogic(self.application.logic)

@@ -10,13 +10,18 @@ SIZE = (480, 480)
 
 def register_managers(logic):
     managers = {
-        slicer.vtkMRMLSliceViewDisplayableManagerFactory: ["Markups"],
-        slicer.vtkMRMLThreeDViewDisplayableManagerFactory: ["Camera", "View", "Model", "Markups"],
+        slicer.vtkMRMLSliceViewDisplayableManagerFactory: [
+            "MarkupsDisplayableManager",
+            "SegmentationsDisplayableManager2D",
+        ],
+        slicer.vtkMRMLThreeDViewDisplayableManagerFactory: [
+            f"{name}DisplayableManager" for name in ("Camera", "View", "Model", "Markups")
+        ],
     }
     for factory, names in managers.items():
         factory.GetInstance().SetMRMLApplicationLogic(logic)
         for name in names:
-            factory.GetInstance().RegisterDisplayableManager(f"vtkMRML{name}DisplayableManager")
+            factory.GetInstance().RegisterDisplayableManager(f"vtkMRML{name}")
 
 
 class View:
