@@ -21,6 +21,7 @@ from .core.progress import Progress, no_progress, print_progress
 from .core.timing import record_timings, timed
 from .networks.devices import choose_device, on_cpu_if_full
 from .pipeline import Options, run_pipeline
+from .read_ahead import ReadAhead
 from .records.result import Result
 from .scan.read import Reader, Source, open_scan, read_scan
 from .scan.volume import Volume
@@ -47,7 +48,7 @@ class Analysis:
 
 @explain_out_of_memory()
 def analyze(
-    scan: Source | list[Source],
+    scan: Source | list[Source] | ReadAhead,
     out: PathLike | None = None,
     *,
     side: Side | None = None,
@@ -197,7 +198,9 @@ def save_analysis(analysis: Analysis, folder: Path, saved: SavedCorrections, sta
 
 
 @timed("Reading")
-def _readers(scan: Source | list[Source], series: int | None) -> list[Reader]:
+def _readers(scan: Source | list[Source] | ReadAhead, series: int | None) -> list[Reader]:
+    if isinstance(scan, ReadAhead):
+        return scan.readers()
     if isinstance(scan, list) and not all(isinstance(each, str | os.PathLike) for each in scan):
         return [partial(read_scan, each, series) for each in scan]
     return open_scan(cast(Source, scan), series)

@@ -122,10 +122,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _analyze(scan: str | Path, out: Path, **options: Any) -> None:
-    from .analysis import analyze
-    from .export.summary import summarise
+    from .read_ahead import read_ahead
 
-    print(summarise(analyze(scan, out, **options)))
+    with read_ahead(str(scan), options.get("series")) as source:
+        from .analysis import analyze
+        from .export.summary import summarise
+
+        print(summarise(analyze(source, out, **options)))
     print(f"Written to {out}")
 
 

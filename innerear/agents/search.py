@@ -24,7 +24,8 @@ class SearchSettings:
     refinements: int  # shifts of less than a step, once the agents rest
     settled: float  # steps; an agent whose next shift would be smaller stays where it is
     refinements_are_states: bool  # whether their Q-values end the agent's history, and so make the score U
-    shifts_between_scales: bool = False  # one such shift before each finer scale, which saves most of its steps
+    # One such shift after the coarsest scale saves steps at the next. After the others too, it would weaken U.
+    shifts_after_coarsest: bool = False
 
     def starts(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(runs, agents, 3), around each agent's expected place."""
@@ -105,14 +106,15 @@ def _search(
     walked = list(enumerate(network.spec.spacings))[scales]
     for scale, spacing in walked:
         view = _View(network, pyramid[spacing], directions * spacing, scale)
-        positions, q_history = _walk(view, positions, settings)
+        hands_over = settings.shifts_after_coarsest and scale == 0
+        positions, q_history = _walk(view, positions, settings, hands_over)
         q_values += q_history
         if (scale, spacing) in walked[-refined:]:
             estimate, doubt, q_history = _refine(view, positions, settings)
             q_values += q_history if settings.refinements_are_states else []
             estimates.append(estimate)
             doubts.append(doubt)
-        elif settings.shifts_between_scales:
+        elif hands_over:
             positions = positions + view.to_patient(_offsets(view.rewards))
     return Search(*(to_array(torch.stack(each)).astype(float) for each in (estimates, doubts, q_values)))
 
@@ -158,8 +160,10 @@ class _View:
         return steps @ self.steps.mT
 
 
-def _walk(view: _View, starts: torch.Tensor, settings: SearchSettings) -> tuple[torch.Tensor, list[torch.Tensor]]:
-    """Greedy steps. An agent rests once its best move leads to where it has been before."""
+def _walk(
+    view: _View, starts: torch.Tensor, settings: SearchSettings, hands_over: bool
+) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """Greedy steps. An agent rests once its best move leads back; or if it `hands_over`, once every move would lose."""
     moves, path = to_tensor(MOVES, starts.device), [torch.zeros_like(starts)]
     walking = torch.ones(starts.shape[:2], dtype=torch.bool, device=starts.device)
     trail, q_history = [], []
@@ -169,6 +173,8 @@ def _walk(view: _View, starts: torch.Tensor, settings: SearchSettings) -> tuple[
         q_history.append(torch.where(walking[..., None], view.q_values, torch.nan))
         ahead = path[-1] + moves[view.q_values.argmax(dim=-1)]
         walking = walking & ~(torch.stack(path) == ahead).all(dim=-1).any(dim=0)
+        if hands_over:
+            walking = walking & (view.rewards.amax(dim=-1) > 0)
         if (not starts.is_cuda or step % GPU_STEPS_PER_CHECK == 0) and not walking.any():
             break
         path.append(torch.where(walking[..., None], ahead, path[-1]))

@@ -33,10 +33,10 @@ def run_locally(
         jobs: How many workers to start. They share the cores.
     """
     waiting = iter(tasks)
-    workers = [_Worker(threads=max(1, (os.cpu_count() or 1) // jobs)) for _ in range(jobs)]
-    running: dict[Future[Answer | None], tuple[_Worker, Task]] = {}
+    workers = [Worker(threads=max(1, (os.cpu_count() or 1) // jobs)) for _ in range(jobs)]
+    running: dict[Future[Answer | None], tuple[Worker, Task]] = {}
 
-    def give_work(worker: _Worker) -> None:
+    def give_work(worker: Worker) -> None:
         for task in islice(waiting, 1):
             running[threads.submit(worker.start().call, function, task)] = worker, task
 
@@ -54,12 +54,14 @@ def run_locally(
                 worker.stop()
 
 
-class _Worker:
+class Worker:
+    """A process that runs one function call after another."""
+
     def __init__(self, threads: int) -> None:
         self._environment = {"OMP_NUM_THREADS": str(threads), **os.environ}
         self._process: Any = None
 
-    def start(self) -> "_Worker":
+    def start(self) -> "Worker":
         if self._process is None or self._process.poll() is not None:
             self.stop()
             command = [sys.executable, "-c", _START, *sys.path]
@@ -91,7 +93,7 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError), answers:
         while True:
             function, task = pickle.load(sys.stdin.buffer)
-            pickle.dump(function(task), answers)
+            pickle.dump(function(task), answers, protocol=5)  # it sends arrays without a copy
             answers.flush()
 
 

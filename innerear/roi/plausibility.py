@@ -39,7 +39,12 @@ def trusted(
     """
     most_spreads, most_doubts = ([each.get(name, 0) for name in HEAD] for each in (most.spreads, most.doubts))
     sure = scan.contains(landmarks) & (spreads < most_spreads) & (doubts < most_doubts)
-    kept = np.where(sure[:, None], landmarks, np.nan)
+    kept, doubts = np.where(sure[:, None], landmarks, np.nan), doubts.copy()
+    for *others, peak in map(temporal_bone_rows, SIDES):
+        # Without a labyrinth this agent has nothing to find, and may wander off. The other three then have to be sure.
+        if not sure[peak]:
+            usual = MEAN_HEAD[peak] + (kept[others] - MEAN_HEAD[others]).mean(axis=0)
+            kept[peak], doubts[peak] = scan.only_inside(usual), 1
     lost = [
         side
         for side in SIDES

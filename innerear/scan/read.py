@@ -41,11 +41,11 @@ def open_scan(source: Source, series: int | None = None) -> list[Reader]:
     return [partial(_read_without_blanks, read) for read in _readers(source, series)]
 
 
-def dicom_stacks(path: Path) -> list[Stack]:
-    """Every CT stack of the visit at that path, the most detailed first; empty if it is not DICOM."""
+def dicom_stacks(path: Path, series: int | None = None) -> list[Stack]:
+    """The CT stacks at that path, or those of one `series`, the most detailed first; empty if it is not DICOM."""
     _check_exists(path)
     frames = _frames_at(path, whole_study=True)
-    return ranked_stacks(frames, None) if frames else []
+    return ranked_stacks(frames, series) if frames else []
 
 
 def _check_exists(path: Path) -> None:
