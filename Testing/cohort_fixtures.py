@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 from cohorts import STORED, write_scan
 
-import innerear
 from innerear import analysis
 from innerear.batch import run as batch
 from innerear.catalogue.landmarks import SIDES
 from innerear.records.result import Ear
-from innerear.storage import result_folder
+from innerear.storage import result_writer
+from innerear.storage.result_folder import read_result
 
 
 @pytest.fixture
@@ -23,16 +23,18 @@ def inline(monkeypatch):
 @pytest.fixture
 def canned(inline, monkeypatch):
     """Each scan gets a stored result, with itself as the crops and its mean as the score."""
-    stored = innerear.load_result(STORED, images=False)
+    stored = read_result(STORED, images=False)
 
     def run_pipeline(volume, bundle, sides, options, report):
         ear = replace(stored.ears["left"], score=float(volume.voxels.mean()))
         ear = replace(ear if options.score else Ear("located", boxes=ear.boxes), images={"roi": volume.to_image()})
         ears = {side: replace(ear) for side in SIDES if side in sides}
-        return replace(stored, ears=ears, landmark_sets={}, versions={"used": json.dumps(options.corrections)})
+        return replace(
+            stored, ears=ears, landmark_sets={}, versions={"innerear": "0", "used": json.dumps(options.corrections)}
+        )
 
     monkeypatch.setattr(analysis, "run_pipeline", run_pipeline)
-    monkeypatch.setattr(result_folder, "report_html", lambda result: "report")
+    monkeypatch.setattr(result_writer, "report_html", lambda result: "report")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from innerear_training.bundles import seen_by
 from innerear_training.cases.labelled import OWN_LABELS, patient_key, read_case
 from innerear_training.cli import main
 from innerear_training.evaluation.simulated import FIRST_TEST_SEED
-from innerear_training.settings.presets import FROM_SCRATCH, fine_tuning
+from innerear_training.settings.presets import FROM_SCRATCH, SEGMENTERS, fine_tuning
 from innerear_training.settings.recipe import ScanSet
 from innerear_training.stages import AUTOENCODER, EAR_AGENTS
 from innerear_training.synthesis.requests import ear_requests
@@ -36,10 +36,15 @@ autoencoder = {{updates = 0}}
 autoencoder_tuning = {{updates = 1, batch = 2}}
 calibration = {{simulated = 2, real = 1}}
 limits.simulated = 0
+middle_ear_tuning.schedule.updates = 0
+surroundings_tuning.schedule.updates = 0
 [head]{AGENTS}
 [ear]{AGENTS}
 [labyrinth]\n{SEGMENTER}
 [labyrinth_tuning]\n{SEGMENTER}
+[cochlea]\n{SEGMENTER}
+[middle_ear]\n{SEGMENTER}
+[surroundings]\n{SEGMENTER}
 """
 
 
@@ -73,7 +78,7 @@ def test_a_shrunken_reference_preset_builds_a_bundle_that_analyze_takes(case, sc
 def test_no_model_meets_its_test_data():
     shipped = load_bundle()
     for recipe in (*FROM_SCRATCH.values(), fine_tuning(shipped)):
-        stages = recipe.head, recipe.ear, recipe.labyrinth, recipe.labyrinth_tuning
+        stages = recipe.head, recipe.ear, *(step for name in SEGMENTERS for step in recipe.segmenter_steps(name))
         splits = [
             recipe.calibration,
             recipe.accuracy,

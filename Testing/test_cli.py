@@ -10,7 +10,7 @@ import innerear
 from innerear.bundle.files import SHIPPED_BUNDLE
 from innerear.catalogue.landmarks import EAR, HEAD
 from innerear.cli import main
-from innerear.storage import result_folder as folder
+from innerear.storage import result_writer
 from innerear.storage.markups import read_points
 
 
@@ -80,9 +80,9 @@ def test_a_failed_write_keeps_the_earlier_result(result, earlier, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(earlier)
-    monkeypatch.setattr(folder, "write_image", full_disk)
+    monkeypatch.setattr(result_writer, "write_image", full_disk)
     with pytest.raises(innerear.InputError, match="free space"):
-        folder.write_result(result, earlier)
+        result_writer.write_result(result, earlier)
     assert contents(earlier) == before
 
 
@@ -92,7 +92,7 @@ def test_an_image_whose_end_does_not_fit_is_noticed(result, out, tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest - 100, limits[1]))
     try:
         with pytest.raises(innerear.InputError, match="free space"):
-            folder.write_result(result, tmp_path / "new")
+            result_writer.write_result(result, tmp_path / "new", with_report=False)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())

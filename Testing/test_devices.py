@@ -63,7 +63,7 @@ def test_the_benchmark_reports_each_stage_and_front(monkeypatch, capsys):
     monkeypatch.setitem(benchmark.BATCHES, "One ear", 1)
     assert main(split("benchmark --scans ear --repeats 1 --no-trainers")) == 0
     rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if re.search(r", s +\|", line))
-    assert len(rows) == 12 and all(float(seconds) >= 0 for seconds in rows.values())
+    assert len(rows) == 13 and all(float(seconds) >= 0 for seconds in rows.values())
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
             {"label": "unknown", "score": 9},
         ]
     )
-    assert r"| \<b>\| | ours | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 unlabelled, 1 refused |" in text
+    assert r"| \<b>\| | score | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 unlabelled, 1 refused |" in text
     assert r"| \<b>\| | 2 | 1 | 1 refused | 1 | 100% |" in text
     assert "| normal | 1 | 0 | 1 not scored | 0 | |" in text, "no ears give no rate"
 
@@ -70,8 +70,8 @@ def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
 def test_coarse_normal_ears_count_in_the_auc():
     ears = [("normal", 0.3, 1), ("normal", 1.0, 3), ("cavity", 0.3, 2)]
     text = summary_of([{"label": label, "resolution": mm, "score": score} for label, mm, score in ears])
-    assert re.search(r"\| cavity \| ours \| 0\.500 \|.*\| 1 \+ 2 \| 0 \|", text)
-    assert re.search(r"\| cavity, 0.6 mm or finer \| ours \| 1\.000 \|.*\| 1 \+ 1 \| 1 coarser than 0.6 mm \|", text)
+    assert re.search(r"\| cavity \| score \| 0\.500 \|.*\| 1 \+ 2 \| 0 \|", text)
+    assert re.search(r"\| cavity, 0.6 mm or finer \| score \| 1\.000 \|.*\| 1 \+ 1 \| 1 coarser than 0.6 mm \|", text)
 
 
 def test_a_refused_head_is_counted_beside_the_landmark_errors(tmp_path):
@@ -102,7 +102,7 @@ def test_evaluate_measures_a_labelled_folder(tmp_path):
     assert ears[:2] == [("one", "normal", "typical"), ("one", "cavity", "atypical")]
     assert ears[2:] == [("broken.nrrd", "unknown", "refused"), ("broken.nrrd", "cavity", "refused")]
     text = unpadded((out / "evaluation.md").read_text())
-    assert "## Simulated cases" in text and "| cavity | ours | 1.000 |" in text and "ROI Dice" in text
+    assert "## Simulated cases" in text and "| cavity | score | 1.000 |" in text and "ROI Dice" in text
     assert {path.name for path in out.glob("*.png")} == {"simulated_cases_head.png", "simulated_cases_scores.png"}
     with np.load(out / "runs" / "one.npz") as runs:
         assert runs["left_positions"].shape == (5, len(EAR), 3) and runs["left_q_values"].shape[1:] == (5, len(EAR), 6)

@@ -21,7 +21,8 @@ STORED = Path(__file__).parent / "format_1"
 
 def test_the_result_opens():
     result = innerear.load_result(STORED / "result")
-    ear = result.ears["left"]
+    assert result.ears["left"].landmarks["vestibule"] == (40, 5, 2), "it follows the corrections beside it"
+    ear = result.ears["left"].automatic
     assert (result.label, result.head.yaw) == ("Fixture", pytest.approx(-1.0026, abs=1e-4))
     assert (ear.verdict, ear.score) == ("atypical", pytest.approx(1.8878, abs=1e-4))
     assert ear.landmarks["vestibule"] == (35.38, 4.707, 6.937) and ear.measurements["cochlear_a"]["value"] == 6.6
@@ -33,7 +34,7 @@ def test_the_result_opens():
     }
     stored = json.loads((STORED / "result" / "result.json").read_bytes())
     assert all(hasattr(ear, key) for key in stored["ears"]["left"])
-    assert ear.patterns is None and "named no patterns" in ear.not_assessed["patterns"]
+    assert all(getattr(ear, name) is None and ear.not_assessed[name] for name in ("patterns", "surgical", "insertion"))
     assert "No modiolus found" in report_html(result)
 
 

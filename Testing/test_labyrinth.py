@@ -1,52 +1,25 @@
-import re
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from ears import fine_ear, shipped, true_survey
 from innerear_training.evaluation.overlap import dice
 from innerear_training.evaluation.simulated import true_labyrinth
 
-import innerear
-from innerear import assessment
-from innerear.anatomy import calipers
 from innerear.anatomy.axes import find_axes
-from innerear.anatomy.planes import TITLES, through_calipers
+from innerear.anatomy.planes import through_calipers
 from innerear.anatomy.segmentation import Segmentation
 from innerear.bundle.accuracy import Accuracy
-from innerear.bundle.files import load_bundle
-from innerear.catalogue.landmarks import EAR, HEAD, SIDES
+from innerear.catalogue.landmarks import SIDES
 from innerear.catalogue.malformations import MALFORMATION_CLASSES, MALFORMATIONS
 from innerear.catalogue.measurements import QUANTITIES
+from innerear.catalogue.structures import INNER_EAR
 from innerear.core.geometry import affine_of, distances, unit
-from innerear.export.report import report_html
-from innerear.findings.verdict import asymmetries, with_calipers, with_verdict
+from innerear.findings.verdict import asymmetries, interpreted
 from innerear.records.result import Ear
-from innerear.roi.boxes import ear_frame
-from innerear.roi.pose import head_pose
 from innerear.scan.volume import Volume
-from innerear.simulate.cases import ear_field, labyrinth_centre, posed_head, scan_case
-from innerear.simulate.scanner import Scanner
-
-shipped = cache(load_bundle)
-
-
-def true_survey(seed, side="right", malformation=None, severity=None):
-    """The calipers on the simulator's own outline, with no network involved."""
-    head = posed_head(seed, {side: malformation}, severity=severity)
-    points, landmarks = head.points(HEAD), posed_head(seed).points(f"{side}_{name}" for name in EAR)
-    origin = labyrinth_centre(points, side) - 14
-    labels = Volume(head.label(origin, np.full(3, 0.2), np.full(3, 140)), affine_of(np.eye(3) * 0.2, origin))
-    fitted = shipped().ear.aligned(ear_frame(points, head_pose(points), side), landmarks)
-    return assessment.survey(shipped(), Segmentation.of_labels(labels), fitted, landmarks)
-
-
-@cache
-def fine_ear(malformation, severity=0.6):
-    head, rng = posed_head(12, {"left": malformation}, severity=severity), np.random.default_rng(0)
-    case = scan_case(head, Scanner(0.35, 0.45, blur=0.25, noise=80), ear_field(head.points(HEAD), "left", 36, rng), rng)
-    return innerear.analyze(case.scan).ears["left"], head
+from innerear.simulate.cases import posed_head
 
 
 def test_calipers_give_the_published_means_on_normal_ears():
@@ -86,7 +59,7 @@ def test_a_missing_canal_is_a_finding_only_where_the_scan_would_show_it():
     survey = true_survey(2, malformation="absent_canals", severity=0)
     assert (survey.absent(0.6), survey.absent(1.5)) == (["lateral_canal"], [])
     assert "lateral canal" in survey.planes["axial"]["substitute"]
-    coarse = survey.measurements(1.5, dict.fromkeys(QUANTITIES, 0.3))["nerve_canal_width"]
+    coarse = survey.measurements(1.5)["nerve_canal_width"]
     assert (coarse["value"], coarse["ends"]) == (None, None) and "0.6 mm or finer" in coarse["reason"]
 
 
@@ -103,7 +76,7 @@ def test_a_missing_canal_is_a_finding_only_where_the_scan_would_show_it():
 )
 def test_a_value_decides_only_beyond_twice_its_error(name, value, decisive):
     measurement = {"value": value, "error": 0.2, "normal": [QUANTITIES[name].low, QUANTITIES[name].high]}
-    ear = with_verdict(Ear("scored", score=0.5, threshold=1, measurements={name: measurement}))
+    ear = interpreted(Ear("scored", score=0.5, threshold=1, measurements={name: measurement}))
     assert [finding["decisive"] for finding in ear.findings] == decisive
     assert (ear.verdict, ear.decided_by, ear.score) == (
         ("atypical", ["findings"], 0.5) if any(decisive) else ("typical", [], 0.5)
@@ -139,7 +112,9 @@ def test_a_fine_normal_ear_is_outlined_and_measured():
     [
         ("enlarged_aqueduct", "aqueduct_midpoint"),
         ("narrow_aperture", "nerve_canal_width"),
-        ("incomplete_partition_1", "modiolus"),
+        ("incomplete_partition_1", "cyst"),
+        ("incomplete_partition_2", "fused_turns"),
+        ("ossified_cochlea", "new_bone"),
         ("hypoplasia_2", "cochlear_height"),
         ("common_cavity", "cavity"),
         ("dysplastic_canals", "bone_island"),
@@ -147,16 +122,24 @@ def test_a_fine_normal_ear_is_outlined_and_measured():
 )
 def test_malformations_give_their_finding(malformation, about):
     # A nerve canal thinner than a voxel can be read as a normal one; a closed one is found.
-    ear, _ = fine_ear(malformation, severity=1 if malformation == "narrow_aperture" else 0.6)
+    ear, _ = fine_ear(malformation, 1) if malformation == "narrow_aperture" else fine_ear(malformation)
     assert ear.verdict == "atypical" and about in [each["about"] for each in ear.findings if each["decisive"]]
 
 
 @pytest.mark.parametrize(
     "malformation",
-    ["enlarged_aqueduct", "incomplete_partition_1", "hypoplasia_2", "common_cavity", "dysplastic_canals"],
+    [
+        "enlarged_aqueduct",
+        "incomplete_partition_1",
+        "incomplete_partition_2",
+        "ossified_cochlea",
+        "hypoplasia_2",
+        "common_cavity",
+        "dysplastic_canals",
+    ],
 )
 def test_malformations_are_named_first(malformation):
-    ear, _ = fine_ear(malformation, severity=0.6)
+    ear, _ = fine_ear(malformation)
     assert ear.patterns[0]["name"] == malformation
     assert {*ear.patterns[0]["evidence"]} <= {each["about"] for each in ear.findings}
     assert MALFORMATION_CLASSES[malformation].title not in ear.not_excluded
@@ -168,25 +151,25 @@ def test_a_canal_is_sought_where_its_agent_found_it_but_not_at_the_vestibule():
         outwards = unit(usual["posterior_canal"] - usual["vestibule"])
         grid = Volume(np.zeros((100, 100, 100)), affine_of(np.eye(3) * 0.3, usual["vestibule"] - 15))
         ball = distances(grid.positions(), usual["posterior_canal"] + lumen * outwards) < 0.8
-        segmentation = Segmentation.of_labels(replace(grid, voxels=2 * ball.astype(np.uint8)))
+        segmentation = Segmentation.of_labels(replace(grid, voxels=2 * ball.astype(np.uint8)), INNER_EAR)
         found = usual | {"posterior_canal": usual["posterior_canal"] + agent * outwards}
         return "posterior_canal" in find_axes(segmentation, found, usual, shipped().segmenter.least).absent
 
     assert (missing(0, 0), missing(3, 3), missing(3, 0), missing(-3, -3)) == (False, False, True, True)
 
 
-def test_a_nerve_canal_is_narrow_only_if_the_grey_values_agree(monkeypatch):
-    monkeypatch.setattr(calipers, "NARROW_CANAL", 1.0)
-    head = posed_head(3, {"left": "narrow_aperture"}, severity=0.1)
-    points, landmarks = head.points(HEAD), posed_head(3).points(f"left_{name}" for name in EAR)
-    origin = labyrinth_centre(points, "left") - 14
-    labels = Volume(head.label(origin, np.full(3, 0.2), np.full(3, 140)), affine_of(np.eye(3) * 0.2, origin))
-    fitted = shipped().ear.aligned(ear_frame(points, head_pose(points), "left"), landmarks)
-    agreeing, open_wide = (
-        assessment.survey(shipped(), Segmentation.of_labels(labels), fitted, landmarks, replace(labels, voxels=grey))
-        for grey in (np.where(labels.voxels, 0.0, 1900.0), np.zeros(labels.voxels.shape))
-    )
-    assert agreeing.value("nerve_canal_width") < 1.4 and "not clear" in open_wide.readings["nerve_canal_width"]
+def test_grey_values_place_the_nerve_canals_walls():
+    drawn = distances(*posed_head(3).points(["left_nerve_canal_anterior", "left_nerve_canal_posterior"]))
+    survey = true_survey(3, "left", greys=lambda scan, _: scan.voxels)
+    assert survey.value("nerve_canal_width") == pytest.approx(drawn, abs=0.3)
+
+
+def test_new_bone_is_no_small_cochlea():
+    ear, _ = fine_ear("ossified_cochlea")
+    assert [ear.measurements[name]["value"] for name in ("cochlear_a", "duct_length", "nerve_canal_width")] == [
+        None
+    ] * 3
+    assert len(ear.decisive_findings) == 1 and ear.decisive_findings[0].startswith("New bone fills")
 
 
 def test_no_cochlea_is_drawn_into_solid_bone(out, result):
@@ -196,23 +179,3 @@ def test_no_cochlea_is_drawn_into_solid_bone(out, result):
     assert "cochlear_volume" in asymmetries(result)
     for side, image, landmark, label in [("right", right, "basal_turn_medial", 1), ("left", left, "vestibule", 2)]:
         assert image[image.TransformPhysicalPointToIndex(result.ears[side].landmarks[landmark])] == label
-
-
-def test_moved_calipers_change_the_verdict_and_keep_the_automatic_values(result):
-    ear = result.ears["right"]
-    once = with_calipers(ear, "cochlear_a", [(0, 0, 0), (7, 0, 0)])
-    twice = with_calipers(once, "cochlear_a", [(0, 0, 0), (3, 4, 0)])
-    assert (ear.verdict, twice.verdict, twice.score) == ("typical", "atypical", ear.score)
-    assert [twice.measurements[name]["value"] for name in ("cochlear_a", "duct_length")] == [5, 16.8]
-    assert twice.measurements["cochlear_a"]["automatic"] == ear.measurements["cochlear_a"]
-
-
-def test_the_report_stands_alone_and_keeps_text_as_text(out, result):
-    page = (out / "report.html").read_text(encoding="utf-8")
-    assert page.index("Right ear (R): typical") < page.index("Left ear (L): atypical")
-    assert page.count("data:image/jpeg") == 2 * (len(TITLES) + 2) and not re.search(r"https?:|src=|<link", page)
-    assert "No cochlea found" in page and "No real malformed ear" in page
-    hostile = '</title><script>alert("x")</script>'
-    ears = {"left": Ear("not_assessable", hostile)}
-    page = report_html(replace(result, label=hostile, ears=ears, model={"name": hostile, "checksum": "<b>"}))
-    assert "<script" not in page and "<b>" not in page and page.count("&lt;script&gt;") == 4

@@ -40,7 +40,7 @@ def follow(page, languages=("sh", "csv", "python")):
 def test_the_researchers_tutorial_and_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     follow("researcher.md")
-    assert re.search(r"\| ip-i +\| ours ", Path("evaluation/evaluation.md").read_text()) and Path("roc.png").is_file()
+    assert re.search(r"\| ip-i +\| score ", Path("evaluation/evaluation.md").read_text()) and Path("roc.png").is_file()
     assert cli.main(["demo", "-o", "demo"]) == 0
     capsys.readouterr()
     follow("usage.md", ["python"])

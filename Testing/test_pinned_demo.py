@@ -10,6 +10,8 @@ from innerear.simulate.cases import simulate_head
 
 STORED = Path(__file__).parent / "format_1"
 PINNED = json.loads((STORED / "demo_result.json").read_bytes())
+# Their calipers are placed in another way than in 0.1.0.
+PLACED_ANEW = {"cochlear_turns", "nerve_canal_width", "bulb_to_round_window", "carotid_to_cochlea"}
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +41,8 @@ def test_each_ear(demo, side):
         assert getattr(ear, key) == pytest.approx(pinned[key], abs=0.002)
     for name, score in pinned["scores"].items():
         assert ear.scores[name] == pytest.approx(score, rel=0.02)
-    for name, expected in pinned["measurements"].items():
-        measurement = ear.measurements[name]
+    for name in pinned["measurements"].keys() - PLACED_ANEW:
+        measurement, expected = ear.measurements[name], pinned["measurements"][name]
         assert [measurement["value"], measurement["error"]] == pytest.approx(
             expected, abs=0.1 if "volume" in name else 0.011
         )

@@ -20,7 +20,8 @@ from innerear import analysis
 from innerear.cli import main
 from innerear.core.atomic import atomic_write
 from innerear.storage.locks import locked
-from innerear.storage.result_folder import parse_result, read_summary, write_result
+from innerear.storage.result_folder import parse_result, read_result, read_summary
+from innerear.storage.result_writer import write_result
 
 pytest_plugins = ["cohort_fixtures"]
 OLD, NEW = {"gone": b"1", "side/both": b"2", "last": b"3"}, {"side/both": b"4", "added": b"5", "last": b"6"}
@@ -120,17 +121,17 @@ def test_lack_of_memory_is_named_in_one_line(scans, tmp_path, inline, monkeypatc
 
 
 def test_a_result_lists_its_files_and_segments_as_the_migration_does(tmp_path):
-    result = innerear.load_result(STORED)
+    result = read_result(STORED)
     write_result(result, tmp_path)
     contents, migrated = (read_summary(folder)[1] for folder in (tmp_path, STORED))
     assert {*contents.files, "result.json"} == set(files_in(tmp_path))
-    assert set(contents.files) == {name for name in migrated.files if (STORED / name).exists()}
+    assert set(contents.files) - {"left/thumbnail.jpg"} == {name for name in migrated.files if (STORED / name).exists()}
     assert contents.segments == migrated.segments == {"left/labyrinth.seg.nrrd": {"cochlea": 1, "vestibule": 2}}
     assert [parse_result((each / "result.json").read_text()) for each in (tmp_path, STORED)] == [result, result]
 
 
 def test_a_new_image_is_stored_loaded_and_replaced_like_any_other(tmp_path):
-    result = innerear.load_result(STORED)
+    result = read_result(STORED)
     ear = result.ears["left"]
     grown = replace(ear, images=ear.images | {"anatomy.seg": ear.images["labyrinth.seg"]})
     write_result(replace(result, ears={"left": grown}), tmp_path)

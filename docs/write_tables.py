@@ -5,9 +5,10 @@ from pathlib import Path
 
 from innerear_training.stages import STAGES
 
+from innerear.catalogue.hazards import HAZARDS
 from innerear.catalogue.malformations import MALFORMATION_CLASSES
 from innerear.catalogue.measurements import QUANTITIES
-from innerear.catalogue.structures import ABSENCES, Structure
+from innerear.catalogue.structures import ABSENCES, COARSEST_OUTLINES, Structure
 from innerear.findings.patterns import RULES
 
 # Each is written between <!-- NAME --> and <!-- /NAME -->. The first row is the header.
@@ -20,11 +21,28 @@ TABLES = {
         ),
     ],
     "structures": [
-        ("Segment ID", "Is", "Label", "Stored in"),
+        ("Segment ID", "Is", "Label", "Stored in", "Needs, mm"),
         *(
-            (f"`{s.id}`", s.title, f"{s:d}", f"`{s.image}.nrrd`" if s.image else "Only measured")
+            (
+                f"`{s.id}`",
+                s.title,
+                f"{s:d}",
+                f"`{s.image}.nrrd`" if s.image else "Only measured",
+                str(COARSEST_OUTLINES.get(s, "")),
+            )
             for s in Structure
             if s
+        ),
+    ],
+    "hazards": [
+        ("Name", "Measurement", "Present when"),
+        *(
+            (
+                f"`{name}`",
+                f"`{rule.measurement}`",
+                f"{rule.sign.capitalize()}, in a scan of {rule.coarsest} mm or finer" if rule.sign else "",
+            )
+            for name, rule in HAZARDS.items()
         ),
     ],
     "absences": [

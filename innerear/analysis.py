@@ -97,10 +97,6 @@ def analyze(
             held.enter_context(locked(folder))
             result_folder.check_replaceable(folder, result_folder.main_files(score))
             result_folder.check_free(folder, overwrite)
-            if not score and result_folder.has_verdicts(folder):
-                raise InputError(
-                    f"{folder} holds a scored result, which ROIs alone would replace. Choose another folder."
-                )
             saved = SavedCorrections.of_folder(folder)
         if landmarks is not None or corrections is not None:
             saved = SavedCorrections(saved.scans)

@@ -113,8 +113,11 @@ def survey(
     """`landmarks` follow the bundle's ear agents, and `fitted` lays their mean labyrinth on this ear's."""
     assert bundle.ear and bundle.segmenter
     sizes = {name: size for each in reversed(bundle.segmenters) for name, size in each.least.structures.items()}
+    decisive = bundle.cochlea.least.decisive if bundle.cochlea else {}
     usual = {name: list(point) for name, point in bundle.ear.mean_positions.items()}
-    basis = Basis(fitted.round(6).tolist(), usual, replace(bundle.segmenter.least, structures=sizes), {}, [])
+    basis = Basis(
+        fitted.round(6).tolist(), usual, replace(bundle.segmenter.least, structures=sizes, decisive=decisive), {}, []
+    )
     return Survey.of(segmentations, dict(zip(bundle.ear.names, landmarks, strict=True)), basis, scan)
 
 

@@ -23,7 +23,7 @@ class Surgery:
         self.items.connect("activated(int)", showing_errors(self._show_item))
         self.electrode = ctk.ctkSliderWidget()
         self.electrode.minimum, self.electrode.maximum, self.electrode.decimals = 5, 40, 1
-        self.electrode.suffix, self.electrode.singleStep, self.electrode.value = " mm", 0.5, 24
+        self.electrode.suffix, self.electrode.value = " mm", 24
         self.electrode.toolTip = "The length inside the cochlea, of an array that lies along the outer wall"
         self.electrode.connect("valueChanged(double)", showing_errors(lambda: self.refresh(parts.current_scan())))
         self._chooser, self._length = form({"Show": self.items}), form({"Electrode": self.electrode})

@@ -10,7 +10,7 @@ import psutil
 import pytest
 import slicer
 from host import SampleData
-from scenes import add_volume, drawn_in_3d, head_of, move, show
+from scenes import add_volume, drawn_in_3d, head_of, move, show, stop_worker
 
 import innerear
 from innerear import InputError
@@ -34,6 +34,7 @@ def all_ended(processes):
 
 @pytest.mark.parametrize("how", ["cancel", "close the scene", "delete the scan", "quit"])
 def test_stopping_a_run_leaves_nothing(desktop, scan, temporary, how):
+    stop_worker()
     desktop.select("InnerEarAnomaly")
     desktop.press("Analyse", wait=False)
     desktop.wait_until(lambda: len(workers()) >= 2)
@@ -64,6 +65,7 @@ def test_cancel_also_ends_the_workers_own_children(desktop, scan_file, tmp_path)
 
 
 def test_a_worker_that_dies_or_never_starts_is_reported(desktop, scan, monkeypatch):
+    stop_worker()
     desktop.select("InnerEarAnomaly")
     desktop.press("Analyse", wait=False)
     desktop.wait_until(lambda: len(workers()) >= 2)
@@ -73,6 +75,17 @@ def test_a_worker_that_dies_or_never_starts_is_reported(desktop, scan, monkeypat
     monkeypatch.setenv("PATH", "/nowhere")
     desktop.press("Analyse")
     assert "did not start" in desktop.text() and desktop.button("Analyse").isEnabled()
+
+
+def test_the_worker_stays_for_the_next_job_and_ends_with_slicer(desktop, scan_file):
+    logic = desktop.logic("InnerEarAnomaly")
+    logic.open_scan(scan_file)
+    first = workers()
+    with pytest.raises(InputError, match="does not exist"):
+        logic.open_scan("nowhere")
+    assert len(first) >= 2 and workers() == first
+    desktop.application.aboutToQuit.emit()
+    assert all_ended(first)
 
 
 def test_a_run_that_ends_behind_another_patient_spares_views_and_corrections(desktop, analysed, case, replayed):

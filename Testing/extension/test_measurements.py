@@ -78,7 +78,7 @@ def test_moved_calipers_outlast_a_saved_scene_and_a_new_result(desktop, analysed
     assert row_of("Cochlear A") == before and "Right ear: atypical" in desktop.text()
     scan = slicer.util.getNode("Patient A")
     desktop.logic("InnerEarAnomaly").save_report(scan, tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image") == 16
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count('class="viewer"') == 2
     desktop.logic("InnerEarAnomaly").open_result(out, scan)
     assert row_of("Cochlear A") == before
 

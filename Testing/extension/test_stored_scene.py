@@ -1,4 +1,4 @@
-"""What 0.1.0 wrote opens, whole, in every later release."""
+"""What each release wrote opens, whole, in every later one."""
 
 import shutil
 from pathlib import Path
@@ -31,3 +31,11 @@ def test_the_result_opens_with_its_corrections(desktop):
     assert_corrections_are_back(desktop)
     own = node("landmark sets", "result (crops)")
     assert points_of(own) == {"left_tip": (50, 20, -20)} and own.GetDisplayVisibility()
+
+
+def test_the_scene_of_format_2_opens(desktop, tmp_path):
+    assert slicer.mrmlScene.ReadFromMRB(shutil.copy(STORED.with_name("format_2") / "scene.mrb", tmp_path), True)
+    desktop.select("InnerEarAnomaly")
+    ear = desktop.logic("InnerEarAnomaly").result(slicer.util.getNode("result (crops)")).ears["left"]
+    assert "Left ear: atypical" in desktop.text() and ear.measurements["cochlear_b"]["value"] == 6
+    assert list(ear.corrections.outlines) == ["anatomy"] and ear.corrections.dismissed == ["aqueduct_operculum"]

@@ -14,9 +14,10 @@ from ..scan.volume import Volume
 from .aligned_ear import AlignedEar, Caliper, Placed, UnmeasurableError
 from .axes import UNIT_BALL
 from .chambers import Chamber
-from .segmentation import middle_run
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
+FROM_MODIOLUS = 0.5  # mm; halfway along the nerve canal
+LEAST_WALL = 350  # HU above the lumen
 NARROW_CANAL = 2.0  # mm³; a nerve canal that is narrow all along holds less
 
 CALIPERS: dict[str, Caliper] = {}
@@ -205,19 +206,28 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
 
 
 def _walls_in_grey(scan: Volume, near: np.ndarray, axis: np.ndarray, across: np.ndarray) -> np.ndarray | None:
-    """Where the grey values are halfway from the canal's to the bone's, at its waist. None if it has no two walls."""
-    steps, waists = np.arange(-26, 27) * PIXEL, []
-    for centre in near - np.outer(np.arange(0, 0.5, 0.2), axis):
-        for _ in range(6):  # it drifts to the darkest place nearby
-            disc = centre + 1.3 * flattened(UNIT_BALL, axis)
-            greys = scan.sample(disc)
-            centre = np.average(disc, axis=0, weights=(greys.max() - greys + 1) ** 2)
-        profile = scan.sample(centre + steps[:, None] * across)
-        lumen, bone = np.median(profile[22:31]), np.percentile(profile, 90)
-        inside = steps[middle_run(profile < (lumen + bone) / 2)]
-        if len(inside) and steps[0] < inside[0] and inside[-1] < steps[-1]:
-            waists.append(centre + np.outer((inside[0] - PIXEL / 2, inside[-1] + PIXEL / 2), across))
-    return min(waists, key=lambda ends: distances(*ends), default=None)
+    """Where the grey values are halfway from the canal's to each wall's. None if it has no two walls."""
+    centre = near - 0.2 * axis
+    for _ in range(6):  # it drifts to the darkest place nearby
+        disc = centre + 1.1 * flattened(UNIT_BALL, axis)
+        greys = scan.sample(disc)
+        centre = np.average(disc, axis=0, weights=(greys.max() - greys + 1) ** 2)
+    # The canal is a short funnel, so its width is taken at a set distance from the modiolus's base.
+    start = centre - 0.8 * axis
+    if (to_modiolus := _to_wall(scan, start, axis, across)) is not None:
+        centre = start + (min(to_modiolus, 1.8) - FROM_MODIOLUS) * axis
+    front, back = (_to_wall(scan, centre, way * across, axis) for way in (-1, 1))
+    return None if front is None or back is None else centre + np.outer((-front, back), across)
+
+
+def _to_wall(scan: Volume, start: np.ndarray, direction: np.ndarray, beside: np.ndarray) -> float | None:
+    """mm to half the height of the first wall, which may be thin. Parallel lines are averaged against noise."""
+    steps, shifts = np.arange(30) * PIXEL, np.outer((-0.15, 0, 0.15), beside)
+    profile = scan.sample(start + shifts[:, None] + np.outer(steps, direction)).mean(axis=0)
+    lumen, rising = profile[:4].mean(), np.maximum.accumulate(profile)
+    if not (is_bone := rising > lumen + LEAST_WALL).any():
+        return None
+    return float(np.interp((lumen + rising[: is_bone.argmax() + 7].max()) / 2, rising + 1e-6 * steps, steps))
 
 
 @measurement

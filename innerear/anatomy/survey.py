@@ -1,11 +1,11 @@
 """Reads every measurement and standard plane from one ear's segmentations."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..catalogue.measurements import NEED_OPEN_DUCT, QUANTITIES, within
+from ..catalogue.measurements import NEED_OPEN_DUCT, QUANTITIES, WIDEST_NECK, within
 from ..catalogue.structures import ABSENCES, Structure
 from ..core.geometry import distances, present, transform
 from ..records.anatomy import Basis, Measurement, Plane
@@ -97,6 +97,8 @@ class Survey:
         if not within(resolution, quantity.coarsest):
             return unmeasured(name, f"It needs a scan of {quantity.coarsest:g} mm or finer.")
         measurement: Measurement = {**unmeasured(name, None), "value": round(value, 2)}
+        if limit := self.basis.least.decisive.get(name):
+            measurement["normal"] = [None, round(limit * (1 if within(resolution, 0.6) else resolution / 0.6), 1)]
         if quantity.has_truth:
             if name not in self.basis.errors:
                 return unmeasured(name, "Its accuracy has not been measured for these models.")
@@ -121,15 +123,21 @@ def withhold_meaningless(measurements: dict[str, Measurement]) -> dict[str, Meas
     reasons = {}
     if is_low("cochlear_turns") or is_low("cochlear_height"):
         reasons["duct_length"] = "Its formula needs a cochlea with all its turns."
-    if value("fused_volume"):
+    if is_above_limit(measurements, "fused_volume"):
         reasons |= dict.fromkeys(("duct_length", "cochlear_turns"), "The turns are fused.")
-    if value("new_bone_volume"):
+    if value("neck_width") > WIDEST_NECK:
+        reasons |= dict.fromkeys(NEED_OPEN_DUCT, "Cochlea and vestibule form one cavity.")
+    if is_above_limit(measurements, "new_bone_volume"):
         reasons |= dict.fromkeys(NEED_OPEN_DUCT, "New bone hides the cochlea's walls.")
     return measurements | {
         name: unmeasured(name, reason)
         for name, reason in reasons.items()
         if name in measurements and measurements[name]["value"] is not None
     }
+
+
+def is_above_limit(measurements: Mapping[str, Measurement], name: str) -> bool:
+    return name in measurements and (measurements[name]["value"] or 0) > (measurements[name]["normal"][1] or 0)
 
 
 def unmeasured(name: str, reason: str | None) -> Measurement:

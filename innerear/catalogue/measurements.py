@@ -113,7 +113,7 @@ QUANTITIES = {
         coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial",
     ),
     "nerve_canal_width": Quantity(
-        "Cochlear nerve canal", "Wall to wall at its waist, in the mid-modiolar plane",
+        "Cochlear nerve canal", "Wall to wall, 0.5 mm from the modiolus, in the mid-modiolar plane",
         coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
         in_part=(Structure.AUDITORY_CANAL,), landmarks=("nerve_canal_anterior", "nerve_canal_posterior"),
         low=1.4, high=2.5, source=D_ARCO,
@@ -187,7 +187,8 @@ QUANTITIES = {
     ),
 }
 # fmt: on
-# These read the open lumen, which new bone makes smaller than the cochlea is.
+WIDEST_NECK = 4.0  # mm; normal ears have under 2.5, and a dilated vestibule adds about 1
+# These need the open duct of a cochlea. New bone makes it smaller than the cochlea is, and a cavity has none.
 NEED_OPEN_DUCT = (
     "cochlear_a",
     "cochlear_b",

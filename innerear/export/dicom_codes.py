@@ -22,9 +22,6 @@ UNITS = {
     "turns": Code("{turns}", "UCUM", "turns"),
 }
 _STANDARD = {
-    Structure.COCHLEA: "Cochlea",
-    Structure.MALLEUS: "Malleus",
-    Structure.INCUS: "Incus",
     Structure.AUDITORY_CANAL: "InternalAuditoryCanal",
     Structure.EXTERNAL_CANAL: "ExternalAuditoryCanal",
     Structure.CAROTID: "InternalCarotidArtery",

@@ -15,11 +15,11 @@ HOOK = 1.5  # of the organ of Corti, before the round window's centre
 def insertion(ear: Ear) -> Insertion | str:
     """Of an ear that has its findings; or the reason why there is none."""
     signs, wall = Signs(ear), np.array(ear.basis.wall if ear.basis else [])
-    if signs.has("cavity", "otocyst", "cyst"):
+    if signs.is_decided_by("cavity", "otocyst", "cyst"):
         # The width of a cochlear cyst is A; that of a cavity is its length.
         across = signs.value("cochlear_a" if signs.has("cyst") else "vestibule_length")
         return _without_duct(None if np.isnan(across) else across, "There is one space, and no duct to follow.")
-    if signs.has("new_bone") and not signs.value("open_angle") > 0:
+    if signs.is_decided_by("new_bone") and not signs.value("open_angle") > 0:
         return _without_duct(0, "New bone blocks the duct at the round window.")
     if signs.has("cochlea"):
         return _without_duct(0, "No cochlea was found.")
@@ -31,8 +31,8 @@ def insertion(ear: Ear) -> Insertion | str:
     limits: dict[str | None, float] = {None: angles[-1]}
     if signs.is_low("cochlear_turns"):
         limits = {"The duct is short.": angles[-1]}
-    if signs.has("new_bone", "fused_turns") and signs.value("open_angle") < angles[-1]:
-        cause = "New bone blocks the duct" if signs.has("new_bone") else "The duct opens into a cyst"
+    if signs.is_decided_by("new_bone", "fused_turns") and signs.value("open_angle") < angles[-1]:
+        cause = "New bone blocks the duct" if signs.is_decided_by("new_bone") else "The duct opens into a cyst"
         limits[f"{cause} at {signs.value('open_angle'):.0f}°."] = signs.value("open_angle")
     if not is_fine or signs.has("modiolus"):
         cause = "Without a modiolus" if is_fine else f"At {ear.resolution:.1f} mm"
@@ -40,7 +40,7 @@ def insertion(ear: Ear) -> Insertion | str:
     limit = min(limits, key=limits.__getitem__)
     kept = angles <= limits[limit]
     lengths = wall[kept].tolist()
-    is_unknown = limits[limit] == 360 < angles[-1] and not signs.has("new_bone", "fused_turns")
+    is_unknown = limits[limit] == 360 < angles[-1] and not signs.is_decided_by("new_bone", "fused_turns")
     return Insertion(
         angle=angles[kept].tolist(),
         wall_length=lengths,

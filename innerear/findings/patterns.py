@@ -42,7 +42,7 @@ RULES = (
          lambda s: s.has("cavity"), ("cavity", *CANALS),
          "Unlike an aplasia, a common cavity can take an implant. Check the nerve on MRI."),
     Rule("cochlea", ("ossified_cochlea",), "New bone",
-         lambda s: s.has("new_bone"), ("new_bone",),
+         lambda s: s.is_decided_by("new_bone"), ("new_bone",),
          "Ossification is acquired, and can advance: MRI shows how much of the duct still holds fluid."),
     Rule("cochlea", ("cochlear_aplasia", "hypoplasia_1"), "No cochlea",
          lambda s: s.has("cochlea"), ("cochlea",), f"An aplasia cannot take an implant. {OSSIFIED}"),

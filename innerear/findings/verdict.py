@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from ..anatomy.axes import CANALS
 from ..catalogue.landmarks import SIDES, title
 from ..catalogue.malformations import MALFORMATION_CLASSES
-from ..catalogue.measurements import QUANTITIES, Quantity
+from ..catalogue.measurements import QUANTITIES, Quantity, within
 from ..catalogue.structures import ABSENCES
 from ..records.anatomy import Finding, Measurement
 from ..records.result import Ear, Result
 from .insertion import insertion
 from .patterns import find_patterns
-from .shapes import cyst, instead_of_cochlea, new_bone
+from .shapes import inside_cochlea, instead_of_cochlea
 from .surgical import checklist
 
 DECISIVE_ERRORS = 2  # how many expected errors a value must lie past its limit
+MISSED_CANAL = 1.5  # its landmark's deviation from normal ears, as it enters the score
 LEAST_ASYMMETRY = 0.1  # of the larger side
 
 
@@ -36,11 +38,14 @@ def interpreted(ear: Ear) -> Ear:
 
 def _findings(ear: Ear) -> list[Finding]:
     """The decisive ones first, and none that a person has dismissed."""
-    ossified = new_bone(ear)
-    hidden = ("cochlea", "modiolus") if ossified else ()  # they are there, in the new bone
-    findings = [_absence(ear, name) for name in ear.absent if name not in hidden]
-    findings += filter(None, [ossified or cyst(ear)])
-    findings += [finding for name, each in ear.measurements.items() for finding in _past_limits(name, each)]
+    inside = inside_cochlea(ear)
+    # In new bone they are there, but hidden. In a cavity it goes without saying that they are not.
+    explained = (
+        ("cochlea", "modiolus") if inside and inside["decisive"] and inside["about"] in ("new_bone", "cavity") else ()
+    )
+    findings = [*filter(None, [inside]), *(_absence(ear, name) for name in ear.absent if name not in explained)]
+    limited = {name: each for name, each in ear.measurements.items() if quantity_of(name, each).normal}
+    findings += [finding for name, each in limited.items() for finding in _past_limits(name, each)]
     dismissed = ear.corrections.dismissed if ear.corrections else []
     return sorted((each for each in findings if each["about"] not in dismissed), key=lambda each: not each["decisive"])
 
@@ -96,7 +101,15 @@ def _absence(ear: Ear, name: str) -> Finding:
     if name == "cochlea" and (finding := instead_of_cochlea(ear)):
         return finding
     text = ABSENCES[name].finding if name in ABSENCES else f"No {title(name).lower()} found"
-    return Finding(text=text, about=name, decisive=True)
+    return Finding(text=text, about=name, decisive=not _may_be_blurred_away(ear, name))
+
+
+def _may_be_blurred_away(ear: Ear, name: str) -> bool:
+    """Thick slices can lose a thin canal from the outline. The models of normal ears must then miss it too."""
+    is_corrected = ear.corrections and "labyrinth" in ear.corrections.outlines
+    if name not in CANALS or name not in ear.shares or is_corrected or within(ear.resolution or 0, 0.6):
+        return False
+    return (ear.score or 0) * math.sqrt(ear.shares[name] * len(ear.shares)) < MISSED_CANAL
 
 
 def _past_limits(name: str, measurement: Measurement) -> Iterator[Finding]:

@@ -9,7 +9,9 @@ class Measurement(TypedDict):
     unit: str
     reason: str | None  # why there is no value
     error: float | None  # expected at this scan's resolution; None if nothing gives a truth to measure it against
-    normal: list[float | None]  # the published lower and upper limit
+    normal: list[
+        float | None
+    ]  # the lower and upper limit: published, or for a volume inside the cochlea the models' own
     ends: list[list[float]] | None  # of the calipers, in LPS; None unless it is a length between two points
     place: NotRequired[list[float]]  # where to look, for one that has no calipers
     error_from: NotRequired[Literal["specimens", "simulation"]]
@@ -65,6 +67,8 @@ class LeastSizes:
 
     specks: dict[str, float]  # by structure: smaller separate pieces are removed
     structures: dict[str, float] = field(default_factory=dict)  # by structure: with less in all, it is absent
+    # By measurement: above this it decides, in a scan of 0.6 mm. A coarser one needs more in proportion.
+    decisive: dict[str, float] = field(default_factory=dict)
     # The rest is for the labyrinth's segmenter.
     canal: float = 0  # of a semicircular canal, within `canal_reach` mm of its mean position
     canal_reach: float = 0

@@ -82,7 +82,7 @@ def _expected_errors(name: str, bands: Sequence[Sequence[MeasuredEar]]) -> list[
     errors = []
     for ears, thickness in zip(bands, THICKNESSES, strict=True):
         surveys = [(ear.evidence.survey, ear.true_values) for ear in ears]
-        pairs = [(survey.value(name), truth[name]) for survey, truth in surveys if survey and truth]
+        pairs = [(survey.value(name), truth.get(name)) for survey, truth in surveys if survey and truth]
         misses = [abs(found - true) for found, true in pairs if found is not None and true is not None and found + true]
         errors.append(round(max(float(np.quantile(misses or [thickness], 0.8)) / 1.28, LEAST_ERROR * thickness), 2))
     return np.maximum.accumulate(errors).tolist()  # a coarser scan is never the more exact

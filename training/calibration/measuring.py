@@ -1,7 +1,7 @@
 """Makes an ear and runs a bundle's ear models on it, for calibration and for measuring accuracy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -59,6 +59,8 @@ class EarMeasurer:
         turn = rng.normal(size=3) * ((5, 4, 4) if rng.random() < 0.3 else (2, 1, 1))
         frame = ear.frame @ affine_of(rotation(turn), rng.normal(scale=0.3, size=3))
         bundle = kept_bundle(self.folds[ear.patient] if ear.patient else self.model, self.device)
+        if not (shows_surroundings := ear.anatomy and not ear.malformation):
+            bundle = replace(bundle, middle_ear=None, surroundings=None)
         assert bundle.ear
         evidence, _ = collect_evidence(bundle, ear.scan, frame, rng)
         resolution = resolution_at(ear.scan, transform(frame, bundle.ear.mean_labyrinth))
@@ -69,7 +71,8 @@ class EarMeasurer:
         landmarks = np.where(present(drawn)[:, None], drawn, found.landmarks)
         truth = survey(bundle, _true_outlines(ear, bundle, frame), found.fitted, landmarks)
         # A real ear's outline says nothing of the canals around it, or of where the cochlea ends.
-        names = FROM_SPECIMENS if ear.patient else QUANTITIES
+        names = [name for name, each in QUANTITIES.items() if shows_surroundings or not each.is_surgical]
+        names = list(FROM_SPECIMENS) if ear.patient else names
         return MeasuredEar(evidence, resolution, ear.patient, ear.malformation, {n: truth.value(n) for n in names})
 
 

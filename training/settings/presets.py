@@ -22,7 +22,11 @@ SEGMENTERS: dict[str, tuple[SegmenterSpec, LeastSizes]] = {
     "labyrinth": (SegmenterSpec(), LeastSizes({"cochlea": 2.0, "vestibule": 0.5})),
     "cochlea": (
         SegmenterSpec(output_names(LABYRINTH + INSIDE_COCHLEA), Block((48, 48, 48), 0.25, (0.3, 1.3, -0.3))),
-        LeastSizes({each.id: 1.0 for each in INSIDE_COCHLEA}, {"fused_turns": 10.0, "new_bone": 8.0}),
+        LeastSizes(
+            {each.id: 1.0 for each in INSIDE_COCHLEA},
+            {"fused_turns": 14.0, "new_bone": 10.0},
+            {"fused_volume": 22.0, "new_bone_volume": 18.0},
+        ),
     ),
     "middle_ear": (
         SegmenterSpec(output_names(MIDDLE_EAR), Block((72, 48, 48), 0.4, (-5.8, 4.6, -6.8))),
