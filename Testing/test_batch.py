@@ -55,7 +55,7 @@ def test_bad_scans_do_not_stop_the_rest_and_nothing_connects(scan_file, result, 
     ]
     assert [float(row["score"]) for row in rows[:2]] == pytest.approx([ear.score for ear in result.ears.values()], 0.01)
     assert "cut short" in rows[2]["reason"] and "does not exist" in rows[4]["reason"]
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["one_ct", "summary.csv"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["index.html", "one_ct", "summary.csv"]
 
 
 def square_or_die(number):
@@ -81,7 +81,7 @@ def test_after_a_kill_only_the_rest_is_done(scan_file, tmp_path, inline):
     assert innerear.load_result(out / "head0").ears["left"].images
     (out / ".unfinished-left-behind").mkdir()
     assert done_anew(scans, out, score=False) == ["head1"]
-    assert sorted(path.name for path in out.iterdir()) == ["head0", "head1", "summary.csv"]
+    assert sorted(path.name for path in out.iterdir()) == ["head0", "head1", "index.html", "summary.csv"]
     alive = psutil.wait_procs(children, timeout=1)[1]
     assert children and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
 
@@ -99,7 +99,7 @@ def test_a_full_disk_stops_the_batch_and_leaves_no_half_result(scans, tmp_path, 
         patch.setattr(ledger, "FULL_DISK", np.inf)
         done_anew(scans, out)
     assert statuses(out) == {"a": "scored", "b": "failed", "c": "waiting"}
-    assert sorted(path.name for path in out.iterdir()) == ["a", "summary.csv"]
+    assert sorted(path.name for path in out.iterdir()) == ["a", "index.html", "summary.csv"]
     assert done_anew(scans, out) == ["b", "c"]
 
 

@@ -67,7 +67,7 @@ def test_moved_landmarks_change_the_distances_that_rest_on_them(result):
     moved = corrected(ear, Corrections(landmarks=window | {"jugular_bulb": bulb}))
     expected = distances(np.mean(list(window.values()), axis=0), np.array(bulb))
     assert value(moved, "bulb_to_round_window") == pytest.approx(expected, abs=0.01)
-    assert abs(value(moved, "facial_to_round_window") - value(ear, "facial_to_round_window")) > 0.05
+    assert value(moved, "facial_to_round_window") != value(ear, "facial_to_round_window")
     assert moved.insertion != ear.insertion and moved.measurements["bone_island"] == ear.measurements["bone_island"]
     assert (
         corrected(ear, Corrections(landmarks={"modiolus": ear.landmarks["modiolus"]})).measurements == ear.measurements

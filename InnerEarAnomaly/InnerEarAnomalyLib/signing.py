@@ -42,10 +42,12 @@ class Corrections:
         texts = {each["about"]: each["text"] for each in [*(ear.automatic or ear).findings, *ear.findings]}
         listed = {about: texts.get(about, about) for about in [*texts, *dismissed]}
         if listed != self._listed:
-            self._listed = listed
+            chosen, self._listed = self._chosen() if self._listed else None, listed
             self.findings.clear()
             for text in listed.values():
                 self.findings.addItem(text)
+            if chosen in listed:
+                self.findings.setCurrentIndex(list(listed).index(chosen))
         self._dismiss.enabled = bool(listed)
         self._dismiss.text = "Restore" if listed and self._chosen() in dismissed else "Dismiss"
         set_text(self._made, describe_corrections(ear))

@@ -26,7 +26,7 @@ def test_one_button_gives_the_command_lines_result(desktop, scan_file, result, t
     QFileDialog.answers.append(scan_file)
     desktop.press("Open file")
     desktop.press("Analyse both ears", wait=False)
-    desktop.wait_until(lambda: "Examining the" in desktop.text())
+    desktop.wait_until(lambda: "Examining both ears" in desktop.text())
     assert desktop.button("Cancel").isEnabled() and not desktop.button("Analyse").isEnabled()
     desktop.wait()
 
@@ -74,8 +74,10 @@ def test_the_sliders_change_the_overlay(desktop, analysed):
     panel.heatmap.threshold.value = 30
     assert 0 <= coloured(desktop.views["Red"]) < low
     assert node("left ear heatmap surface").GetPolyData().GetNumberOfPoints() < wide
-    panel.heatmap.threshold.value, panel.heatmap.opacity.value = 2, 0
-    assert coloured(desktop.views["Red"]) == 0
+    panel.heatmap.opacity.value = 0
+    outlines = coloured(desktop.views["Red"])
+    panel.heatmap.threshold.value = 2
+    assert coloured(desktop.views["Red"]) == outlines < low
 
 
 def test_the_landmark_with_the_largest_share_has_the_strongest_colour(desktop, analysed, result):
@@ -96,7 +98,8 @@ def test_the_published_scores_are_in_a_table_under_a_closed_fold(desktop, analys
         assert column["A"] == pytest.approx(ear.scores["A"], rel=0.01)
         for letter in "DUC":
             assert column[f"{letter}, set A"] == pytest.approx(ear.scores[letter]["set_a"], rel=0.01)
-    assert " to " in table.GetCellText(rows.index("C, set A"), 3) and table.GetCellText(rows.index("A"), 4) == "left"
+    row = rows.index("C, set A")
+    assert " to " in table.GetCellText(row, 3) and table.GetCellText(row, 4) == "left"
     searches = details.searches.mrmlTableNode()
     assert searches is node("landmark searches") and searches.GetNumberOfRows() == len(result.ears["left"].spreads)
     assert [searches.GetCellText(0, column).endswith("▲") for column in (1, 2)] == [False, True]

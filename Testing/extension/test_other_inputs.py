@@ -134,24 +134,24 @@ def test_a_later_versions_measurement_and_score_are_shown(desktop, scan, result,
     def change(side, ear):
         del ear["measurements"]["cochlear_a"]
         if side == "right":
-            ear["measurements"]["facial_recess"] = ear["measurements"]["cochlear_b"] | {"normal": [1, 9]}
+            ear["measurements"]["oval_window"] = ear["measurements"]["cochlear_b"] | {"normal": [1, 9]}
             ear["measurements"]["cochlear_height"] |= {"value": None, "ends": None, "reason": "No network for it"}
             ear["scores"]["Z"] = 0.25
 
     desktop.logic("InnerEarAnomaly").open_result(changed_result(out, tmp_path, change), scan)
     panel = desktop.select("InnerEarAnomaly")
     desktop.press("Right ear")
-    desktop.choose(panel.measurements.calipers, "Facial recess")
+    desktop.choose(panel.measurements.calipers, "Oval window")
     measurements = rows_of("measurements")
-    assert measurements["Facial recess"] == [measurements["Cochlear B"][0], "", "1 to 9"]
+    assert measurements["Oval window"] == [measurements["Cochlear B"][0], "", "1 to 9"]
     assert measurements["Cochlear height"][0] == "No network for it" and "Cochlear A" not in measurements
     assert rows_of("ear scores")["Z"] == ["0.25", "nan", "", ""]
-    assert slicer.util.getNode("R Facial recess").GetDisplayVisibility() and "failed" not in desktop.text()
+    assert slicer.util.getNode("R Oval window").GetDisplayVisibility() and "failed" not in desktop.text()
 
-    line = slicer.util.getNode("R Facial recess")
+    line = slicer.util.getNode("R Oval window")
     line.SetNthControlPointPosition(1, *np.add(line.GetNthControlPointPosition(0), (12, 0, 0)))
     desktop.settle()
-    assert "Facial recess 12.0 mm (normal 1 to 9)" in desktop.text()
+    assert "Oval window 12.0 mm (normal 1 to 9)" in desktop.text()
     desktop.logic("InnerEarAnomaly").save_report(scan, tmp_path / "report.html")
 
 
