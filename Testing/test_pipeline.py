@@ -78,7 +78,9 @@ def test_written_files_overlay_the_scan(scan_file, out, result, side):
 def test_a_result_loads_as_it_was_returned(out, result):
     loaded = innerear.load_result(out)
     assert loaded == result
-    assert set(loaded.ears["left"].images) == {"roi", "roi_tight", "roi_large", "heatmap", "labyrinth.seg"}
+    assert set(loaded.ears["left"].images) == {
+        "roi", "roi_tight", "roi_large", "context", "heatmap", "labyrinth.seg", "anatomy.seg"
+    }  # fmt: skip
 
 
 def test_the_same_seed_gives_the_same_result_for_one_ear_or_both(scan_file, result):

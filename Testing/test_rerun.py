@@ -47,6 +47,9 @@ def as_format_1(folder, stamp=None):
     stored = json.loads((folder / "result.json").read_bytes())
     older = {key: value for key, value in stored.items() if key not in ("files", "segments", "scan_digest")}
     (folder / "result.json").write_text(json.dumps(older | {"format": 1}))
+    for name in ("thumbnail.jpg", "context.nrrd", "anatomy.seg.nrrd"):
+        for path in folder.glob(f"*/{name}"):
+            path.unlink()
     if stamp:
         (folder / "batch.json").write_text(json.dumps(stamp | {"files": "0", "options": "0"}))
 
