@@ -1,6 +1,5 @@
 """A site makes the models its own."""
 
-from innerear_training.evaluation.simulated import true_labyrinth
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from innerear_training.bundles import seen_by
 from innerear_training.calibration import site as site_calibration
 from innerear_training.cases.labelled import patient_key
 from innerear_training.cli import main
+from innerear_training.evaluation.simulated import true_labyrinth
 from innerear_training.trainers import checkpoints
 
 import innerear
