@@ -71,7 +71,7 @@ def test_a_missing_canal_is_a_finding_only_where_the_scan_would_show_it():
         ("aqueduct_midpoint", 1.35, [True]),
         ("nerve_canal_width", 1.05, [False]),
         ("nerve_canal_width", 0.95, [True]),
-        ("nerve_canal_width", 4.0, [False]),
+        ("nerve_canal_width", 4.0, []),
     ],
 )
 def test_a_value_decides_only_beyond_twice_its_error(name, value, decisive):

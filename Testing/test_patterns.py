@@ -56,7 +56,7 @@ def names(ear):
             ["cochlear_aplasia", "hypoplasia_1"],
         ),
         (judged(["modiolus"], cochlear_lumen=3.7, nerve_canal_width=3.3), ["incomplete_partition_1"]),
-        (judged(["modiolus"], nerve_canal_width=3.7), ["incomplete_partition_3"]),
+        (judged(["modiolus"], nerve_canal_width=3.7), ["incomplete_partition_3", "incomplete_partition_1"]),
         (judged(cochlear_turns=1.2, nerve_canal_width=0.5), ["hypoplasia_4", "narrow_aperture"]),
         (judged(aqueduct_midpoint=3.2, cochlear_height=4.2), ["enlarged_aqueduct"]),
         (judged(fused_volume=30, aqueduct_midpoint=3.2), ["incomplete_partition_2", "enlarged_aqueduct"]),

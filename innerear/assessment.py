@@ -21,7 +21,7 @@ from .findings.verdict import interpreted
 from .networks.devices import reproducible
 from .records.anatomy import Basis
 from .records.result import Ear
-from .scan.quality import FIELD_MARGIN
+from .scan.quality import COARSEST, FIELD_MARGIN
 from .scan.volume import Volume
 
 NO_SEGMENTER = "These models have no segmenter."
@@ -30,6 +30,7 @@ NO_CALIBRATION = "These models have no normal range that was measured on their o
 NO_PATTERNS = "These models lack the measurements that tell the classes apart."
 NO_ANATOMY = "These models do not outline the structures around the labyrinth."
 TOO_SMALL = f"A verdict needs {FIELD_MARGIN:.0f} mm around the labyrinth, which this crop lacks."
+SHARP = 0.65  # mm of blur; about the most in the thin-slice scans that the limits were measured on
 WHOLE_LABYRINTH = [name for name in EAR_SETS["labyrinth"] if name != "aqueduct_midpoint"]
 NEAR_LABYRINTH = [*WHOLE_LABYRINTH, *EAR_SETS["set_a"], *ROUND_WINDOW]
 
@@ -54,8 +55,12 @@ def assess(ear: Ear, scan: Volume, frame: np.ndarray, bundle: Bundle, seed: int)
     """
     assert ear.resolution is not None
     evidence, segmentations = collect_evidence(bundle, scan, frame, np.random.default_rng(seed))
+    # A soft kernel hides what thick slices hide.
+    blur = evidence.survey.blur if evidence.survey else 0
+    resolution = max(ear.resolution, min(round(blur, 2), COARSEST)) if blur > SHARP else ear.resolution
+    ear = replace(ear, resolution=resolution)
     with timed("Autoencoder and scores"):
-        calibration = bundle.calibration_for(evidence.examination, ear.resolution)
+        calibration = bundle.calibration_for(evidence.examination, resolution)
         if calibration and (reconstruction := evidence.examination.reconstruction):
             heatmap = calibration.heatmap(reconstruction).right_handed().to_image()
             ear = replace(ear, images=ear.images | {"heatmap": heatmap})

@@ -78,6 +78,10 @@ def bulb_cover(ear: AlignedEar) -> Placed:
     bulb, cavity = ear.points(Structure.JUGULAR_BULB), ear.usual["vestibule"] + HYPOTYMPANUM
     facing = bulb[distances(bulb, cavity) < distances(bulb, cavity).min() + 2]
     starts = facing[np.linspace(0, len(facing) - 1, 40).astype(int)]
+    # The outline can overshoot a thin cover, so the rays start well inside it.
+    starts = starts + 1.5 * unit(starts.mean(axis=0) - cavity)
+    if (_greys(ear, starts) < AIR_BELOW / 2).mean() > THINNEST / 100:
+        raise UnmeasurableError("The bulb's outline takes in air cells, so its cover cannot be read.")
     return _thinnest_bone(ear, starts, np.broadcast_to(cavity, starts.shape))
 
 

@@ -16,8 +16,7 @@ from .axes import UNIT_BALL
 from .chambers import Chamber
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
-FROM_MODIOLUS = 0.5  # mm; halfway along the nerve canal
-LEAST_WALL = 350  # HU above the lumen
+LEAST_WALL = 700  # HU above the lumen; the modiolus's spongy base is less dense
 NARROW_CANAL = 2.0  # mm³; a nerve canal that is narrow all along holds less
 
 CALIPERS: dict[str, Caliper] = {}
@@ -212,12 +211,13 @@ def _walls_in_grey(scan: Volume, near: np.ndarray, axis: np.ndarray, across: np.
         disc = centre + 1.1 * flattened(UNIT_BALL, axis)
         greys = scan.sample(disc)
         centre = np.average(disc, axis=0, weights=(greys.max() - greys + 1) ** 2)
-    # The canal is a short funnel, so its width is taken at a set distance from the modiolus's base.
-    start = centre - 0.8 * axis
-    if (to_modiolus := _to_wall(scan, start, axis, across)) is not None:
-        centre = start + (min(to_modiolus, 1.8) - FROM_MODIOLUS) * axis
-    front, back = (_to_wall(scan, centre, way * across, axis) for way in (-1, 1))
-    return None if front is None or back is None else centre + np.outer((-front, back), across)
+    # The canal is a short funnel, and one line can slip through a gap in its wall: the median of five counts.
+    chords = []
+    for level in centre + np.outer(np.linspace(0.1, 0.5, 5), axis):
+        front, back = (_to_wall(scan, level, way * across, axis) for way in (-1, 1))
+        if front is not None and back is not None:
+            chords.append(level + np.outer((-front, back), across))
+    return sorted(chords, key=lambda ends: float(distances(*ends)))[len(chords) // 2] if chords else None
 
 
 def _to_wall(scan: Volume, start: np.ndarray, direction: np.ndarray, beside: np.ndarray) -> float | None:

@@ -13,6 +13,7 @@ from ..scan.volume import Volume
 from . import access  # noqa: F401 (it adds its calipers)
 from .aligned_ear import AlignedEar, Placed, Reading, UnmeasurableError
 from .axes import CANALS, Points, find_axes
+from .blur import wall_blur
 from .calipers import CALIPERS
 from .planes import standard_planes
 from .segmentation import Segmentation, outline_of
@@ -26,6 +27,7 @@ class Survey:
     readings: dict[str, Reading | str]  # with their points in LPS; or the reason why there is none
     planes: dict[str, Plane]
     basis: Basis
+    blur: float = 0  # of the vestibule's wall, as a deviation in mm
 
     @classmethod
     def of(
@@ -61,6 +63,7 @@ class Survey:
             {name: _read(name, ear, frame) for name in names},
             standard_planes(axes, found, frame),
             replace(basis, wall=ear.wall.lengths.round(2).tolist() if ear.wall else []),
+            wall_blur(ear.segmentation, scan) if scan and "vestibule" not in axes.absent else 0,
         )
 
     def value(self, name: str) -> float | None:

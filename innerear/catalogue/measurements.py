@@ -23,7 +23,7 @@ class Quantity:
     low: float | None = None  # the published limits of normal
     high: float | None = None
     source: str | None = None
-    high_decides: bool = True  # whether a value above `high` makes the ear atypical
+    high_needs: str | None = None  # a value above `high` is a finding only where this part is absent
     symmetric: bool = True  # whether a difference between the sides is worth a mention
     plane: str | None = None  # the standard plane that shows its calipers best
 
@@ -113,11 +113,11 @@ QUANTITIES = {
         coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial",
     ),
     "nerve_canal_width": Quantity(
-        "Cochlear nerve canal", "Wall to wall, 0.5 mm from the modiolus, in the mid-modiolar plane",
+        "Cochlear nerve canal", "Wall to wall, just below the modiolus, in the mid-modiolar plane",
         coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
         in_part=(Structure.AUDITORY_CANAL,), landmarks=("nerve_canal_anterior", "nerve_canal_posterior"),
         low=1.4, high=2.5, source=D_ARCO,
-        high_decides=False, plane="mid_modiolar",
+        high_needs="modiolus", plane="mid_modiolar",
     ),
     "auditory_canal_width": Quantity(
         "Internal auditory canal", "Front to back, 5 mm from the fundus",

@@ -45,7 +45,7 @@ def _findings(ear: Ear) -> list[Finding]:
     )
     findings = [*filter(None, [inside]), *(_absence(ear, name) for name in ear.absent if name not in explained)]
     limited = {name: each for name, each in ear.measurements.items() if quantity_of(name, each).normal}
-    findings += [finding for name, each in limited.items() for finding in _past_limits(name, each)]
+    findings += [finding for name, each in limited.items() for finding in _past_limits(name, each, ear.absent)]
     dismissed = ear.corrections.dismissed if ear.corrections else []
     return sorted((each for each in findings if each["about"] not in dismissed), key=lambda each: not each["decisive"])
 
@@ -112,15 +112,17 @@ def _may_be_blurred_away(ear: Ear, name: str) -> bool:
     return (ear.score or 0) * math.sqrt(ear.shares[name] * len(ear.shares)) < MISSED_CANAL
 
 
-def _past_limits(name: str, measurement: Measurement) -> Iterator[Finding]:
+def _past_limits(name: str, measurement: Measurement, absent: list[str]) -> Iterator[Finding]:
     quantity, value = quantity_of(name, measurement), measurement["value"]
     if value is None:
         return
     low, high = measurement["normal"]
+    if quantity.high_needs not in (None, *absent):
+        high = None
     below, above = (0 if low is None else low - value), (0 if high is None else value - high)
     if max(below, above) > 0:
         margin = DECISIVE_ERRORS * (measurement["error"] or 0)
         # A value just past its limit would round to the limit itself.
         shown = f"{value:.1f}" if max(below, above) > 0.05 else f"{value:.2f}"
         text = f"{quantity.title} {shown} {quantity.unit} (normal {quantity.normal})"
-        yield Finding(text=text, about=name, decisive=below > margin or (quantity.high_decides and above > margin))
+        yield Finding(text=text, about=name, decisive=max(below, above) > margin)
