@@ -158,12 +158,6 @@ def test_a_canal_is_sought_where_its_agent_found_it_but_not_at_the_vestibule():
     assert (missing(0, 0), missing(3, 3), missing(3, 0), missing(-3, -3)) == (False, False, True, True)
 
 
-def test_grey_values_place_the_nerve_canals_walls():
-    drawn = distances(*posed_head(3).points(["left_nerve_canal_anterior", "left_nerve_canal_posterior"]))
-    survey = true_survey(3, "left", greys=lambda scan, _: scan.voxels)
-    assert survey.value("nerve_canal_width") == pytest.approx(drawn, abs=0.3)
-
-
 def test_new_bone_is_no_small_cochlea():
     ear, _ = fine_ear("ossified_cochlea")
     assert [ear.measurements[name]["value"] for name in ("cochlear_a", "duct_length", "nerve_canal_width")] == [

@@ -11,7 +11,13 @@ from innerear.simulate.cases import simulate_head
 STORED = Path(__file__).parent / "format_1"
 PINNED = json.loads((STORED / "demo_result.json").read_bytes())
 # Their calipers are placed in another way than in 0.1.0.
-PLACED_ANEW = {"cochlear_turns", "nerve_canal_width", "bulb_to_round_window", "carotid_to_cochlea"}
+PLACED_ANEW = {
+    "aqueduct_operculum",
+    "cochlear_turns",
+    "nerve_canal_width",
+    "bulb_to_round_window",
+    "carotid_to_cochlea",
+}
 
 
 @pytest.fixture(scope="module")

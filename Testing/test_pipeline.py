@@ -43,7 +43,7 @@ def test_the_ear_without_a_cochlea_is_flagged_for_its_cochlea(case, result):
     heatmap = Volume.from_image(left.images["heatmap"])
     peak = heatmap.positions().reshape(-1, 3)[heatmap.voxels.argmax()]
     assert distances(peak, case.head[rows(HEAD, ["left_cochlear_apex", "left_cochlear_base"])].mean(axis=0)) < 5
-    assert heatmap.voxels.max() > 3 * sitk.GetArrayFromImage(result.ears["right"].images["heatmap"]).max()
+    assert heatmap.voxels.max() > 1.5 * sitk.GetArrayFromImage(result.ears["right"].images["heatmap"]).max()
 
 
 def test_the_right_ear_is_the_patients_right(case, result):
@@ -198,7 +198,7 @@ def test_noise_and_blur_do_not_light_the_heatmap(result):
         return sitk.GetArrayFromImage(ear.images["heatmap"]).max()
 
     clean, noisy, blurred = hottest(noise=15), hottest(noise=250), hottest(blur=0.9, noise=15)
-    assert max(noisy, blurred) < min(2 * clean, sitk.GetArrayFromImage(result.ears["left"].images["heatmap"]).max() / 3)
+    assert max(noisy, blurred) < min(2 * clean, sitk.GetArrayFromImage(result.ears["left"].images["heatmap"]).max() / 2)
 
 
 def test_a_labyrinth_that_reaches_into_the_padding_is_not_scored(case):

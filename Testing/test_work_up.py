@@ -24,6 +24,9 @@ def test_the_outlines_lie_on_the_anatomy_with_or_without_a_cochlea(result, side)
     labels = posed_head(3, {"left": "cochlear_aplasia"}).label(origin, spacing, size, MIDDLE_EAR + SURROUNDINGS)
     own = found.labels_on(Volume(labels, affine_of(np.diag(spacing), origin))).voxels
     for each in MIDDLE_EAR + SURROUNDINGS:
+        if each.id in result.ears[side].not_assessed:  # an infant's vein can be as small as a stray speck
+            assert (labels == each).sum() * spacing.prod() < 80, each
+            continue
         assert 2 * ((own == each) & (labels == each)).sum() / ((own == each).sum() + (labels == each).sum()) > 0.6, each
 
 

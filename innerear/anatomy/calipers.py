@@ -10,14 +10,10 @@ from ..catalogue.measurements import COCHLEA, VESTIBULE
 from ..catalogue.structures import LABYRINTH, Structure
 from ..core.geometry import distances, flattened, transform, unit
 from ..records.anatomy import WALL_STEP
-from ..scan.volume import Volume
 from .aligned_ear import AlignedEar, Caliper, Placed, UnmeasurableError
-from .axes import UNIT_BALL
 from .chambers import Chamber
 
 PIXEL = 0.1  # mm, of the planes in which a caliper looks for its place
-LEAST_WALL = 700  # HU above the lumen; the modiolus's spongy base is less dense
-NARROW_CANAL = 2.0  # mm³; a nerve canal that is narrow all along holds less
 
 CALIPERS: dict[str, Caliper] = {}
 
@@ -192,42 +188,12 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
     # Halfway between the cochlea and the auditory canal.
     middle = (ear.found["nerve_canal_anterior"] + ear.found["nerve_canal_posterior"]) / 2 - 0.1 * axis
     across, is_open = unit(np.cross(axis, ear.axes.up)), "modiolus" in ear.axes.absent
-    # In real ears the outline often misses a wall. Grey values place the walls better, unless blur joins them.
-    is_bulky = ear.segmentation.volume(Structure.NERVE_CANAL) > NARROW_CANAL
-    if ear.scan and is_bulky and not is_open and (ends := _walls_in_grey(ear.scan, middle, axis, across)) is not None:
-        return ends
     canal = ear.segmentation.points(Structure.NERVE_CANAL)
     if len(section := canal[np.abs((canal - middle) @ axis) < 0.45]):
         middle = middle + flattened(section.mean(axis=0) - middle, axis)
     # Without a modiolus, the cochlea opens straight into the auditory canal.
     spaces = (Structure.NERVE_CANAL, Structure.AUDITORY_CANAL, *(COCHLEA if is_open else ()))
     return ear.segmentation.width(spaces, middle, across, 2.5)
-
-
-def _walls_in_grey(scan: Volume, near: np.ndarray, axis: np.ndarray, across: np.ndarray) -> np.ndarray | None:
-    """Where the grey values are halfway from the canal's to each wall's. None if it has no two walls."""
-    centre = near - 0.2 * axis
-    for _ in range(6):  # it drifts to the darkest place nearby
-        disc = centre + 1.1 * flattened(UNIT_BALL, axis)
-        greys = scan.sample(disc)
-        centre = np.average(disc, axis=0, weights=(greys.max() - greys + 1) ** 2)
-    # The canal is a short funnel, and one line can slip through a gap in its wall: the median of five counts.
-    chords = []
-    for level in centre + np.outer(np.linspace(0.1, 0.5, 5), axis):
-        front, back = (_to_wall(scan, level, way * across, axis) for way in (-1, 1))
-        if front is not None and back is not None:
-            chords.append(level + np.outer((-front, back), across))
-    return sorted(chords, key=lambda ends: float(distances(*ends)))[len(chords) // 2] if chords else None
-
-
-def _to_wall(scan: Volume, start: np.ndarray, direction: np.ndarray, beside: np.ndarray) -> float | None:
-    """mm to half the height of the first wall, which may be thin. Parallel lines are averaged against noise."""
-    steps, shifts = np.arange(30) * PIXEL, np.outer((-0.15, 0, 0.15), beside)
-    profile = scan.sample(start + shifts[:, None] + np.outer(steps, direction)).mean(axis=0)
-    lumen, rising = profile[:4].mean(), np.maximum.accumulate(profile)
-    if not (is_bone := rising > lumen + LEAST_WALL).any():
-        return None
-    return float(np.interp((lumen + rising[: is_bone.argmax() + 7].max()) / 2, rising + 1e-6 * steps, steps))
 
 
 @measurement

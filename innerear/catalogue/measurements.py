@@ -113,7 +113,7 @@ QUANTITIES = {
         coarsest=1.0, structures=VESTIBULE, low=3, source=D_ARCO, plane="axial",
     ),
     "nerve_canal_width": Quantity(
-        "Cochlear nerve canal", "Wall to wall, just below the modiolus, in the mid-modiolar plane",
+        "Cochlear nerve canal", "Wall to wall, halfway along, in the mid-modiolar plane",
         coarsest=0.6, structures=(*COCHLEA, Structure.NERVE_CANAL, Structure.AUDITORY_CANAL),
         in_part=(Structure.AUDITORY_CANAL,), landmarks=("nerve_canal_anterior", "nerve_canal_posterior"),
         low=1.4, high=2.5, source=D_ARCO,
