@@ -23,7 +23,7 @@ from innerear.batch import run as batch
 from innerear.cli import main
 from innerear.core import workers
 from innerear.scan.volume import Volume
-from innerear.storage import result_folder as folders
+from innerear.storage import result_writer
 
 pytest_plugins = ["cohort_fixtures"]
 
@@ -87,7 +87,7 @@ def test_after_a_kill_only_the_rest_is_done(scan_file, tmp_path, inline):
 
 
 def test_a_full_disk_stops_the_batch_and_leaves_no_half_result(scans, tmp_path, canned, monkeypatch):
-    out, write_boxes = tmp_path / "out", folders.write_boxes
+    out, write_boxes = tmp_path / "out", result_writer.write_boxes
 
     def write_until_full(path, boxes):
         if (out / "a").exists():
@@ -95,7 +95,7 @@ def test_a_full_disk_stops_the_batch_and_leaves_no_half_result(scans, tmp_path, 
         write_boxes(path, boxes)
 
     with monkeypatch.context() as patch, pytest.raises(innerear.InputError, match="free space"):
-        patch.setattr(folders, "write_boxes", write_until_full)
+        patch.setattr(result_writer, "write_boxes", write_until_full)
         patch.setattr(ledger, "FULL_DISK", np.inf)
         done_anew(scans, out)
     assert statuses(out) == {"a": "scored", "b": "failed", "c": "waiting"}

@@ -66,7 +66,7 @@ def test_a_crop_is_never_measured_as_the_other_side(ear):
 def test_a_crop_of_other_bone_or_without_a_side_gets_a_reason(ear):
     scan = cropped(ear, 1.5)
     assert "No labyrinth" in analyse(replace(scan, voxels=scan.voxels[::-1, ::-1].copy())).reason
-    assert "give its --side" in analyse(scan, None).reason
+    assert innerear.analyze(scan, progress=None).ears["right"].status == "not_assessable"
 
 
 @pytest.fixture(scope="module")

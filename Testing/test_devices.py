@@ -62,6 +62,7 @@ def test_training_keeps_to_float32_with_the_bfloat16_instructions_switched_off(i
 def test_the_benchmark_reports_each_stage_and_front(monkeypatch, capsys):
     monkeypatch.setitem(benchmark.BATCHES, "One ear", 1)
     monkeypatch.setattr(benchmark.fronts, "peak_gigabytes", lambda *_: 1)  # it repeats a command that is timed
+    monkeypatch.setattr(benchmark.reference, "search_seconds", lambda _: 60)  # a single ear is not compared with it
     assert main(split("benchmark --scans ear --repeats 1 --no-trainers")) == 0
     rows = dict(line.split("|")[1:3] for line in capsys.readouterr().out.splitlines() if re.search(r", s +\|", line))
     assert len(rows) == 13 and all(float(seconds) >= 0 for seconds in rows.values())

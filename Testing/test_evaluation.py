@@ -47,7 +47,17 @@ def unpadded(markdown):
 
 def summary_of(ears, heads=()):
     heads, ears = (
-        [row | {"cohort": "real", "case": str(n), "patient": str(n), "side": "left"} for n, row in enumerate(rows)]
+        [
+            row
+            | {
+                "cohort": "real",
+                "case": str(n),
+                "patient": str(n),
+                "side": "left",
+                "status": row.get("status", "scored"),
+            }
+            for n, row in enumerate(rows)
+        ]
         for rows in (heads, ears)
     )
     return unpadded(summarise(heads, ears))

@@ -31,6 +31,7 @@ CONFIG = """
 limits.simulated = 0
 [head]
 training = {simulated = 2, real = 3}
+validation.simulated = 1
 dqn.replay = 200
 schedule = {updates = 160, batch = 8, learning_rate = 1e-3, validate_every = 80}
 

@@ -186,7 +186,7 @@ def nerve_canal_width(ear: AlignedEar) -> np.ndarray:
     ear.require("cochlea")
     axis = ear.axes.axis
     # Halfway between the cochlea and the auditory canal.
-    middle = (ear.found["nerve_canal_anterior"] + ear.found["nerve_canal_posterior"]) / 2 - 0.1 * axis
+    middle = (ear.found["nerve_canal_anterior"] + ear.found["nerve_canal_posterior"]) / 2 - 0.05 * axis
     across, is_open = unit(np.cross(axis, ear.axes.up)), "modiolus" in ear.axes.absent
     canal = ear.segmentation.points(Structure.NERVE_CANAL)
     if len(section := canal[np.abs((canal - middle) @ axis) < 0.45]):
