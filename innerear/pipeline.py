@@ -29,13 +29,17 @@ from .core.timing import timed
 from .networks.devices import reproducible, side_by_side
 from .records.result import WORK_UP, Ear, Head, NormalRanges, Result, ScanGeometry
 from .roi.boxes import CROP_SPACINGS, context_crop, crop_box, ear_boxes, ear_frame
-from .roi.plausibility import shows_head, why_not_found
+from .roi.plausibility import out_of_field, shows_head
 from .roi.pose import head_pose
 from .scan import quality
 from .scan.volume import Volume
 
 NO_HEAD_AGENTS = "These models have no head agents. Place the head landmarks yourself and pass them with --landmarks."
 NEEDS_SIDE = "The field is too small to find a temporal bone in. For a crop of the labyrinth alone, give its --side."
+NOT_FOUND = (
+    "The temporal bone was not found. The scan must be a CT that covers this ear, with its orientation "
+    "stated correctly. If it is, place the head landmarks yourself and pass them with --landmarks."
+)
 NO_EAR_AGENTS = "These models have no ear agents. Use a bundle that has."
 
 
@@ -121,7 +125,9 @@ def _locate_ear(scan: Volume, points: np.ndarray, side: Side, bundle: Bundle, op
     if not bundle.head and not located_sides(points):
         return Ear("not_assessable", NO_HEAD_AGENTS)
     if side not in located_sides(points):
-        reasons = NEEDS_SIDE if is_crop(scan) else why_not_found(points, side, scan), quality.likely_fault(scan)
+        if reason := out_of_field(points, side, scan):
+            return Ear("not_assessable", reason)
+        reasons = NEEDS_SIDE if is_crop(scan) else NOT_FOUND, quality.likely_fault(scan)
         return Ear("not_assessable", " ".join(filter(None, reasons)))
     boxes = ear_boxes(points, head_pose(points), side)
     images = {

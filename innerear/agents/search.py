@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -154,7 +155,19 @@ class _View:
 
     def _encode(self, centres: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
         patches = sample_states([self.level], centres[None], steps[None], self.network.spec.patch)[0]
-        return self.network.encode(patches, torch.full((len(patches),), self.scale, device=patches.device))
+        scales = torch.full((len(patches),), self.scale, device=patches.device)
+        if patches.is_cuda or (shows := patches.flatten(1).amax(dim=1) > 0).all():
+            return self.network.encode(patches, scales)
+        # Agents that have left a small field all see the same emptiness.
+        features = self._emptiness.repeat(len(patches), 1)
+        if shows.any():
+            features[shows] = self.network.encode(patches[shows], scales[shows])
+        return features
+
+    @cached_property
+    def _emptiness(self) -> torch.Tensor:
+        spec = self.network.spec
+        return self.network.encode(torch.zeros(1, spec.frames, *[spec.patch] * 3), torch.tensor([self.scale]))
 
     def to_patient(self, steps: torch.Tensor) -> torch.Tensor:
         return steps @ self.steps.mT

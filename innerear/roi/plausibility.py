@@ -59,17 +59,14 @@ def shows_head(landmarks: np.ndarray) -> bool:
     return len({name.split("_")[0] for name, found in zip(HEAD, present(landmarks), strict=True) if found}) > 1
 
 
-def why_not_found(landmarks: np.ndarray, side: Side, scan: Volume) -> str:
-    """The reason for an ear whose temporal bone has no landmarks."""
+def out_of_field(landmarks: np.ndarray, side: Side, scan: Volume) -> str | None:
+    """The reason for an ear without landmarks, if the other ear shows that the scan misses it."""
     other = SIDES[side == "right"]
     if other in located_sides(landmarks):
         expected = transform(fit(MEAN_HEAD, landmarks), MEAN_HEAD[temporal_bone_rows(side)])
         if not scan.contains(expected).any():
             return f"The scan shows only the {other} ear. Give a series that covers the {side} one."
-    return (
-        "The temporal bone was not found. The scan must be a CT that covers this ear, with its orientation "
-        "stated correctly. If it is, place the head landmarks yourself and pass them with --landmarks."
-    )
+    return None
 
 
 def check_given(landmarks: np.ndarray, scan: Volume) -> np.ndarray:

@@ -31,13 +31,16 @@ class HeadSearcher:
         return [agents.find(each, request.rng(8)) for each in (scan, replace(scan, affine=flipped))]
 
 
-def matched_confidence(limits: Confidence, old: Sequence[HeadSearch], new: Sequence[HeadSearch]) -> Confidence:
+def matched_confidence(
+    limits: Confidence, old: Sequence[HeadSearch], new: Sequence[HeadSearch], may_tighten: bool = True
+) -> Confidence:
     """Quantile matching: each new limit rejects as many of the new network's landmarks as the old one did of its own.
 
     Args:
         limits: Those of the old network.
         old: Its searches, of right and wrong headers.
         new: The new network's searches of the same scans.
+        may_tighten: False after fine-tuning, whose few scans could set a limit that rejects good landmarks.
     """
 
     def matched(limit: float, field: str) -> float:
@@ -47,7 +50,7 @@ def matched_confidence(limits: Confidence, old: Sequence[HeadSearch], new: Seque
         old_values, new_values = (
             [0, *np.nanquantile(v, quantiles).clip(0), 100 * np.nanmax(v)] for v in (before, after)
         )
-        return round(float(np.interp(limit, old_values, new_values)), 3)
+        return max(round(float(np.interp(limit, old_values, new_values)), 3), 0 if may_tighten else limit)
 
     return Confidence(
         doubts={name: matched(limit, "doubts") for name, limit in limits.doubts.items()},

@@ -121,7 +121,7 @@ def _confidence(run: TrainingRun, saved: Path, device: str) -> Confidence:
         [*chain(*with_progress("confidence", HeadSearcher(saved / name, device), requests, run.jobs))]
         for name in (OLD, ALL_PATIENTS)
     )
-    return matched_confidence(run.old.head.confidence, old, new)
+    return matched_confidence(run.old.head.confidence, old, new, may_tighten=not run.recipe.fine_tunes)
 
 
 def _calibration(run: TrainingRun, bundle: Bundle, ears: Sequence[NormalEar]) -> Calibration:
