@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .scan.volume import Volume
 
 MOST_VOXELS = 3e8  # a larger scan is left to the caller, since handing it over takes its memory twice
+IMAGES, LARGE_FILE = (".nrrd", ".nii.gz", ".mha"), range(20_000_000, 300_000_000)  # bytes
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,9 @@ class ReadAhead:
 
 @contextmanager
 def read_ahead(path: str, series: int | None) -> Iterator["ReadAhead | str"]:
-    """Only a DICOM folder takes long enough to be worth another process."""
-    if not Path(path).is_dir() or (os.cpu_count() or 1) < 2:
+    """Only a DICOM folder or a large image file takes long enough to be worth another process."""
+    is_large_image = path.lower().endswith(IMAGES) and Path(path).is_file() and Path(path).stat().st_size in LARGE_FILE
+    if not (Path(path).is_dir() or is_large_image) or (os.cpu_count() or 1) < 2:
         yield path
         return
     worker = Worker(threads=1).start()
@@ -61,9 +63,12 @@ def read_ahead(path: str, series: int | None) -> Iterator["ReadAhead | str"]:
 def _read_first(source: tuple[str, int | None]) -> "tuple[Volume, int] | None":
     from .scan.blanks import without_blanks
     from .scan.dicom import read_stack
-    from .scan.read import dicom_stacks
+    from .scan.read import dicom_stacks, open_scan
 
     try:
+        if Path(source[0]).is_file():
+            volume = open_scan(*source)[0]()
+            return (volume, 1) if volume.voxels.size <= MOST_VOXELS else None
         stack, *others = dicom_stacks(Path(source[0]), source[1])
         if len(stack) * math.prod(stack[0].layout.size) > MOST_VOXELS:
             return None
