@@ -74,7 +74,7 @@ def test_the_ears_that_an_auc_or_a_rate_leaves_out_are_counted_by_reason():
     )
     assert r"| \<b>\| | score | 1.000 | 1.00 to 1.00 | 1.00 | 1.00 | 1 + 1 | 1 unlabelled, 1 refused |" in text
     assert r"| \<b>\| | 2 | 1 | 1 refused | 1 | 100% |" in text
-    assert "| normal | 1 | 0 | 1 not scored | 0 | |" in text, "no ears give no rate"
+    assert "| normal | 1 | 0 | 1 without this score | 0 | |" in text, "no ears give no rate"
 
 
 def test_coarse_normal_ears_count_in_the_auc():

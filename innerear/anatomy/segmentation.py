@@ -109,6 +109,10 @@ class Segmentation:
         """The two walls around a point. Probabilities are summed, so a space thinner than a voxel has a width."""
         line = _line(through, direction, reach)
         profile = self.filled(structures, line)
+        if Structure.NERVE_CANAL in structures:  # the modiolus's base bulges into it, and is no wall
+            canal = self.filled((Structure.NERVE_CANAL,), line)
+            between = np.minimum(np.maximum.accumulate(canal), np.maximum.accumulate(canal[::-1])[::-1])
+            profile = np.maximum(profile, between)
         own = profile * middle_run(profile > 0.1)
         middle = own @ line / own.sum() if own.any() else through
         return middle + np.outer((-0.5, 0.5), unit(direction)) * own.sum() * CALIPER_STEP
