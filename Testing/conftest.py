@@ -4,11 +4,16 @@ from pathlib import Path
 import pytest
 
 import innerear
+from innerear.core.startup import tune_process
 from innerear.scan.images import write_image
 from innerear.simulate.cases import simulate_head
 from innerear.simulate.scanner import Scanner
 
 SLOWEST = ("test_site.py", "test_manual.py", "test_build.py", "test_devices.py")
+
+
+def pytest_configure():
+    tune_process()
 
 
 def pytest_collection_modifyitems(items):

@@ -37,6 +37,7 @@ autoencoder_tuning = {{updates = 1, batch = 2}}
 calibration = {{simulated = 2, real = 1}}
 limits.simulated = 0
 middle_ear_tuning.schedule.updates = 0
+surroundings.schedule.updates = 0
 surroundings_tuning.schedule.updates = 0
 [head]{AGENTS}
 [ear]{AGENTS}
@@ -44,7 +45,6 @@ surroundings_tuning.schedule.updates = 0
 [labyrinth_tuning]\n{SEGMENTER}
 [cochlea]\n{SEGMENTER}
 [middle_ear]\n{SEGMENTER}
-[surroundings]\n{SEGMENTER}
 """
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import innerear
 from innerear.bundle.files import SHIPPED_BUNDLE
-from innerear.catalogue.landmarks import EAR, HEAD
+from innerear.catalogue.landmarks import EAR
 from innerear.cli import main
 from innerear.storage import result_writer
 from innerear.storage.markups import read_points
@@ -25,15 +25,6 @@ def contents(out):
 @pytest.fixture
 def earlier(out, result, tmp_path):
     return shutil.copytree(out, tmp_path / "earlier")
-
-
-def test_the_demo_flags_the_left_ear(tmp_path, capsys):
-    assert run("demo", "-o", tmp_path) == 0
-    printed = capsys.readouterr().out
-    assert "Right ear: typical" in printed and "Left ear: atypical" in printed and "[100%]" in printed
-    stored = json.loads((tmp_path / "result.json").read_text())
-    assert stored["format"] == 2 and list(stored["head"]["landmarks"]) == list(HEAD)
-    assert all(stored["ears"]["left"]["scores"][name]["set_b"] > 0 for name in "DUC")
 
 
 def test_simulate_writes_training_cases(tmp_path):

@@ -120,6 +120,7 @@ def test_a_landmark_set_from_a_config_file_is_learned_and_written(train, case, t
 def test_fine_tuning_all_keeps_what_the_cases_cannot_teach(train, site, capsys):
     brief = "{updates = 2, batch = 2}"
     (site / "brief.toml").write_text(f"""
+        folds = 2
         autoencoder_tuning = {brief}
         calibration = {{simulated = 2, real = 1}}
         limits.simulated = 0

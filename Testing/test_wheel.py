@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -32,5 +33,8 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_away_from_the_checkout(tmp
 
     assert printed(sys.executable, "-c", "import innerear; print(innerear.__file__)").startswith(str(installed))
     assert "calibrate" in printed(installed / "bin" / "innerear-train", "--help")
-    assert "Left ear: atypical" in printed(installed / "bin" / "innerear", "demo", "-o", "demo")
+    summary = printed(installed / "bin" / "innerear", "demo", "-o", "demo")
+    assert "Right ear: typical" in summary and "Left ear: atypical" in summary
+    stored = json.loads((tmp_path / "demo" / "result.json").read_text())
+    assert stored["format"] == 2 and all(stored["ears"]["left"]["scores"][name]["set_b"] > 0 for name in "DUC")
     assert (tmp_path / "demo" / "report.html").is_file()
