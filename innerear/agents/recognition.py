@@ -45,6 +45,7 @@ def search_head(agents: HeadAgents, stored: Volume, corrections: NamedPoints, se
         head = search(scale.apply(stored))
         if located_sides(head.landmarks):
             if (measured := measured_scale(stored, head.landmarks)) != scale:
+                del head  # it holds a copy of the scan
                 head = search(measured.apply(stored))
             if corrections:
                 _check_placed(agents, head, is_rescaled=measured != STATED)

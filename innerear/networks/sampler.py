@@ -16,6 +16,7 @@ from .devices import CPU, to_tensor
 WATER = 1.0
 HALVED_FROM = 4.0  # mm; a level this coarse is averaged from the one of half its spacing, which is far quicker
 SLAB_VOXELS = 2**21  # converted to floating point at a time
+INSIDE_BORDER = (slice(1, -1),) * 3
 
 Shape = tuple[int, int, int]  # z, y, x
 Window = tuple[float, float]  # HU; values beyond it are clipped
@@ -36,11 +37,15 @@ class Level:
 
     @classmethod
     def of(cls, voxels: torch.Tensor, affine: np.ndarray) -> "Level":
-        padded = functional.pad(voxels, (1,) * 6)
+        return cls.of_padded(functional.pad(voxels, (1,) * 6), affine)
+
+    @classmethod
+    def of_padded(cls, padded: torch.Tensor, affine: np.ndarray) -> "Level":
+        """Makes no copy. `affine` is that of the voxels inside the border."""
         depth, height, width = padded.shape
         picture = padded.as_strided((1, 2, (depth - 1) * height, width), (0, height * width, width, 1))
         to_index = affine_of(np.eye(3), 1) @ np.linalg.inv(affine)
-        return cls(picture, to_tensor((width, height, depth), voxels.device), to_tensor(to_index[:3], voxels.device))
+        return cls(picture, to_tensor((width, height, depth), padded.device), to_tensor(to_index[:3], padded.device))
 
 
 Pyramid = dict[float, Level]
@@ -64,11 +69,12 @@ def build_pyramid(
         factors = _factors(volume.affine, finest)
         if tuple(factors) not in averaged:
             averaged[tuple(factors)] = _first_level(volume.voxels, factors, device, window)
-        voxels, affine = averaged[tuple(factors)], _pooled_affine(volume.affine, factors)
+        padded, affine = averaged[tuple(factors)], _pooled_affine(volume.affine, factors)
+        voxels = padded[INSIDE_BORDER]
         for step in coarser:
             factors = _factors(affine, step)
             voxels, affine = _pooled(voxels, factors), _pooled_affine(affine, factors)
-        pyramid[spacing] = Level.of(voxels[0, 0], affine)
+        pyramid[spacing] = Level.of(voxels, affine) if coarser else Level.of_padded(padded, affine)
     return pyramid
 
 
@@ -148,21 +154,21 @@ def sample_blocks(
 
 
 def _first_level(voxels: np.ndarray, factors: np.ndarray, device: torch.device, window: Window) -> torch.Tensor:
-    """Slab by slab through one buffer, so that a large scan never has a floating-point copy."""
+    """With a border of air. Slab by slab through one buffer, so that a large scan never has a floating-point copy."""
     pooled_planes = max(1, SLAB_VOXELS // (voxels[0].size * int(factors[2])))
     planes = pooled_planes * int(factors[2])
-    level = torch.empty(1, 1, *np.ceil(voxels.shape / factors[::-1]).astype(int).tolist(), device=device)
+    level = torch.zeros((np.ceil(voxels.shape / factors[::-1]).astype(int) + 2).tolist(), device=device)
     buffer = np.empty((min(planes, len(voxels)), *voxels.shape[1:]), dtype=np.float32)
-    for first, part in zip(range(0, len(voxels), planes), level.split(pooled_planes, dim=2), strict=True):
+    for first, part in zip(range(0, len(voxels), planes), level[INSIDE_BORDER].split(pooled_planes), strict=True):
         slab = buffer[: len(voxels) - first]
         slab[:] = voxels[first : first + planes]
         scaled = torch.from_dlpack(slab).to(device).sub_(AIR).div_(1000).clamp_(*map(from_hounsfield, window))
-        part.copy_(_pooled(scaled[None, None], factors))
+        part.copy_(_pooled(scaled, factors))
     return level
 
 
 def _pooled(voxels: torch.Tensor, factors: np.ndarray) -> torch.Tensor:
     if factors.max() == 1:
         return voxels
-    kernel = np.minimum(factors[::-1], voxels.shape[2:]).tolist()
-    return functional.avg_pool3d(voxels, kernel, ceil_mode=True)
+    kernel = np.minimum(factors[::-1], voxels.shape).tolist()
+    return functional.avg_pool3d(voxels[None], kernel, ceil_mode=True)[0]
