@@ -5,11 +5,22 @@ from pathlib import Path
 
 from innerear_training.stages import STAGES
 
+from innerear.bundle.files import load_bundle
 from innerear.catalogue.hazards import HAZARDS
 from innerear.catalogue.malformations import MALFORMATION_CLASSES
-from innerear.catalogue.measurements import QUANTITIES
+from innerear.catalogue.measurements import QUANTITIES, within
 from innerear.catalogue.structures import ABSENCES, COARSEST_OUTLINES, Structure
 from innerear.findings.patterns import RULES
+
+ACCURACY = load_bundle().accuracy
+THICKNESSES = [f"Up to {each} mm" for each in ACCURACY.thicknesses]
+
+
+def errors(name: str) -> list[str]:
+    """Blank where the scan is too coarse for the measurement."""
+    pairs = zip(ACCURACY.errors[name], ACCURACY.thicknesses, strict=True)
+    return [f"{error:.2f}" * within(thickness, QUANTITIES[name].coarsest) for error, thickness in pairs]
+
 
 # Each is written between <!-- NAME --> and <!-- /NAME -->. The first row is the header.
 TABLES = {
@@ -56,6 +67,20 @@ TABLES = {
     "malformations": [
         ("Name", "Class", "From mildest to worst"),
         *((f"`{name}`", each.title, each.simulated) for name, each in MALFORMATION_CLASSES.items()),
+    ],
+    "sensitivities": [
+        ("`atypical`", *THICKNESSES),
+        *(
+            (MALFORMATION_CLASSES[name].title, *(f"{share:.0%}" for share in shares))
+            for name, shares in ACCURACY.sensitivities.items()
+        ),
+    ],
+    "errors": [
+        ("Expected error", *THICKNESSES, "From"),
+        *(
+            (f"`{name}`", *errors(name), "Specimens" if name in ACCURACY.from_specimens else "Simulation")
+            for name in ACCURACY.errors
+        ),
     ],
     "stages": [
         ("Stage", "Trains", "From cases with", "Then measures anew"),

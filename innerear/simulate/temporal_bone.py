@@ -200,9 +200,10 @@ def _small_canals(rng: np.random.Generator, person: Person, plan: Plan, filling:
     knots[:, 3] *= rng.uniform(0.85, 1.25)
     # As in three real bones, the course varies most towards the stylomastoid foramen.
     own = rng.spawn(1)[0]
-    knots[4:, :3] += np.outer((0, 0.05, 0.15, 0.4, 0.7, 1), own.normal(size=3) * (1.6, 0.8, 1.2))
+    knots[4:, :3] += np.outer((0, 0.05, 0.22, 0.52, 0.78, 1), own.normal(size=3) * (1.9, 1.1, 1.2))
     knots[3:] += own.normal(size=(7, 4)) * (0.18, 0.18, 0.18, 0.09)
     knots[4:7, 3] *= own.uniform(0.9, 1.25)
+    knots[[3, -1], 3] *= own.spawn(1)[0].uniform(0.9, (1.35, 1.6))  # the ganglion and the foramen can be wide
     facial, foramen = tube(*knots), knots[-1, :3]
     chorda = tube((*knots[-2, :3] - (0.8, 0, own.uniform(0, 4)), 0.3), (-8.8, 8.8, -8, 0.28), (-8.6, 6, -4.5, 0.25))
     subarcuate = rng.uniform(0.6, 1.2) * (0.2 + 1.3 * (1 - person.maturity) ** 3)  # a wide fossa at birth
