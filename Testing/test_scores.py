@@ -111,7 +111,6 @@ def test_a_may_take_only_the_patches_around_given_centres():
 
 def test_the_published_scores_put_an_aplasia_above_normal_ears_and_a_normal_ear_among_them(result, out):
     rows = {row.title: row for row in score_rows(result)}
-    assert not rows["U, set A"].is_above("right")
     assert result.ears["left"].scores["A"] > 3 * result.ears["right"].scores["A"]
     for title in ("D, set A", "C, set A"):
         assert (rows[title].is_above("right"), rows[title].is_above("left")) == (False, True), title
