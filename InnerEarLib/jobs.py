@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import slicer
 
@@ -15,8 +15,6 @@ from innerear.core.errors import InputError
 from .process import Worker
 from .watcher import watcher
 from .worker import main as worker
-
-Value = TypeVar("Value")
 
 
 class CancelledError(InputError):
@@ -61,7 +59,7 @@ def check_idle() -> None:
         raise InputError("InnerEar is still working. Wait for it, or press Cancel.")
 
 
-class Job(Generic[Value]):
+class Job[Value]:
     """Put any input in `folder`, then call `start`. Closing the scene, or deleting `scan`, cancels it."""
 
     def __init__(self, scan: slicer.vtkMRMLScalarVolumeNode | None = None) -> None:

@@ -1,7 +1,6 @@
 """A scan's landmarks under review: one point list for the head, and one for each ear."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -13,7 +12,7 @@ from innerear.records.review import GROUPS, Mark, Review, from_plain, positions,
 from . import parts
 from .coordinates import flip, to_index, to_world
 
-Markups: TypeAlias = slicer.vtkMRMLMarkupsNode
+type Markups = slicer.vtkMRMLMarkupsNode
 CURRENT_COLOUR, OTHER_COLOUR = (1.0, 0.85, 0.1), (0.3, 0.85, 1.0)
 
 
@@ -74,7 +73,7 @@ def record_edits(node: Markups) -> None:
     after = dict(before)
     for row, name in enumerate(list(before)[: node.GetNumberOfControlPoints()]):
         status = node.GetNthControlPointPositionStatus(row)
-        if status in (Markups.PositionDefined, Markups.PositionMissing):
+        if status in (node.PositionDefined, node.PositionMissing):
             after[name] = before[name].placed(_position(node, row))
     if after != before:
         _store(node, scan, after)
@@ -193,7 +192,7 @@ def _name_points(node: Markups, names: list[str]) -> None:
 
 
 def _position(node: Markups, row: int) -> Point | None:
-    defined = node.GetNthControlPointPositionStatus(row) == Markups.PositionDefined
+    defined = node.GetNthControlPointPositionStatus(row) == node.PositionDefined
     return _point(flip(node.GetNthControlPointPositionWorld(row))) if defined else None
 
 

@@ -6,12 +6,12 @@ a saved scene keeps it.
 
 import json
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 import slicer
 
-Node: TypeAlias = slicer.vtkMRMLNode
-Scan: TypeAlias = slicer.vtkMRMLScalarVolumeNode
+type Node = slicer.vtkMRMLNode
+type Scan = slicer.vtkMRMLScalarVolumeNode
 
 SCAN, KEY, OUTDATED = "InnerEarScan", "InnerEar.Part", "InnerEar.Outdated"
 CROPS_ONLY = "InnerEar.Excerpt"  # marks a volume that was pieced together from a result's crops

@@ -48,7 +48,7 @@ def origin(node: parts.Scan) -> Origin | None:
 
 def check(node: parts.Scan | None) -> parts.Scan:
     """The node, if it is a scan that can be analysed. Raises `InputError` otherwise."""
-    if not isinstance(node, parts.Scan) or not slicer.mrmlScene.IsNodePresent(node):
+    if not isinstance(node, slicer.vtkMRMLScalarVolumeNode) or not slicer.mrmlScene.IsNodePresent(node):
         raise InputError("There is no scan. Choose a loaded CT, or open one.")
     if node.GetAttribute(parts.CROPS_ONLY):
         raise InputError(f"{node.GetName()} holds only the crops of a result. Open the scan itself.")

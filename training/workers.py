@@ -10,21 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
-from typing import TypeVar
 
 from tqdm import tqdm
 
 from innerear.core.errors import InputError
 from innerear.core.startup import tune_process
 
-In = TypeVar("In")
-Out = TypeVar("Out")
-
 READ_AHEAD = 2  # results per worker that may wait in memory
 LOWEST_PRIORITY = 19
 
 
-def in_parallel(function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> Iterator[Out]:
+def in_parallel[In, Out](function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> Iterator[Out]:
     """Like `map`: lazy, and in order. The workers stay only a little ahead of the caller.
 
     Args:
@@ -52,7 +48,7 @@ def in_parallel(function: Callable[[In], Out], inputs: Sequence[In], jobs: int) 
         pool.shutdown(cancel_futures=True)
 
 
-def with_progress(title: str, function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> list[Out]:
+def with_progress[In, Out](title: str, function: Callable[[In], Out], inputs: Sequence[In], jobs: int) -> list[Out]:
     """All the results of `in_parallel`, under a progress bar with this title."""
     return list(tqdm(in_parallel(function, inputs, jobs), title, len(inputs), mininterval=5, disable=not inputs))
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-if not os.environ.get("CI"):
-    for needed in ("slicer", "PySide6.QtGui"):
-        pytest.importorskip(needed, reason="the extension's tests need what .ci/run installs", exc_type=ImportError)
+pytest.importorskip("slicer", reason="the extension's tests need Python 3.12, as in .ci/run")
+pytest.importorskip("PySide6.QtGui", reason="the extension's tests need what .ci/run installs", exc_type=ImportError)
 
 import slicer
 from host import qt, strict

@@ -23,7 +23,8 @@ class Segmentation:
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray], affine: np.ndarray, least: LeastSizes) -> "Segmentation":
         """From a segmenter's probabilities by name. An output that is not in the table of structures is background."""
-        labels, best = np.zeros(next(iter(outputs.values())).shape, np.uint8), np.float32(0)
+        best = np.zeros(next(iter(outputs.values())).shape, np.float32)
+        labels = np.zeros(best.shape, np.uint8)
         for name, probability in outputs.items():
             labels[probability > best] = BY_ID.get(name, Structure.NONE)
             best = np.maximum(best, probability)

@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import Field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints, is_typeddict, overload
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict, overload
 
 import numpy as np
-
-Record = TypeVar("Record")
 
 NOT_STORED = {"stored": False}  # the metadata of a dataclass field that the codec passes over
 
@@ -28,7 +26,7 @@ def encode(value: Any) -> Any:
 
 
 @overload
-def decode(kind: type[Record], stored: Any, **not_stored: Any) -> Record: ...
+def decode[Record](kind: type[Record], stored: Any, **not_stored: Any) -> Record: ...
 @overload
 def decode(kind: Any, stored: Any, **not_stored: Any) -> Any: ...
 def decode(kind: Any, stored: Any, **not_stored: Any) -> Any:

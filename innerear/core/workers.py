@@ -9,20 +9,17 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
 from .startup import tune_process
-
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
 CONNECT_TIMEOUT = 20  # seconds
 # multiprocessing would run the caller's script again in each worker, and leave workers behind after a kill.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from innerear.core.workers import serve; serve()"
 
 
-def run_locally(
+def run_locally[Task, Answer](
     function: Callable[[Task], Answer], tasks: Sequence[Task], jobs: int
 ) -> Generator[tuple[Task, Answer | None], None, None]:
     """Yields each task with its answer as it finishes; None if its worker died.
@@ -69,7 +66,7 @@ class Worker:
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=self._environment)
         return self
 
-    def call(self, function: Callable[[Task], Answer], task: Task) -> Answer | None:
+    def call[Task, Answer](self, function: Callable[[Task], Answer], task: Task) -> Answer | None:
         try:
             pickle.dump((function, task), self._process.stdin)
             self._process.stdin.flush()
@@ -97,7 +94,7 @@ def serve() -> None:
             answers.flush()
 
 
-def run_on_cluster(
+def run_on_cluster[Task, Answer](
     function: Callable[[Task], Answer], tasks: Sequence[Task], scheduler: str
 ) -> Generator[tuple[Task, Answer | None], None, None]:
     """Like `run_locally`, on the Dask cluster at the address `scheduler`. A dead worker's task is tried on others."""

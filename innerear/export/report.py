@@ -85,6 +85,6 @@ def _score_chart(ear: Ear, normal_scores: list[float]) -> dict[str, Any]:
     assert ear.score is not None and ear.threshold is not None
     top = max(2 * ear.threshold, 1.1 * ear.score)
     counts, _ = np.histogram(normal_scores, 40, (0, top))
-    bars = "".join(f"M{2 * n + 1} 11v{-height:.1f}" for n, height in enumerate(7 * counts / max(counts.max(), 1)))
+    bars = "".join(f"M{2 * n + 1} 11v{-height:.1f}" for n, height in enumerate(7 * counts / counts.max(initial=1)))
     threshold, score = (round(80 * value / top, 1) for value in (ear.threshold, ear.score))
     return {"bars": bars, "threshold": threshold, "score": score, "caption": min(max(score, 11), 69)}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,10 +18,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..core.errors import InputError
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
-
-Network = TypeVar("Network", bound=torch.nn.Module)
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 
 def to_tensor(array: ArrayLike, device: torch.device = CPU, dtype: DTypeLike = np.float32) -> torch.Tensor:
@@ -33,7 +29,7 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
     return np.from_dlpack(tensor.detach().cpu().contiguous()).copy()
 
 
-def on_device(network: Network, device: torch.device) -> Network:
+def on_device[Network: torch.nn.Module](network: Network, device: torch.device) -> Network:
     """Moves the network itself, into the memory layout that convolves fastest."""
     return network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
@@ -59,7 +55,7 @@ def reproducible() -> Iterator[None]:
         yield
 
 
-def on_cpu_if_full(work: Callable[[torch.device], Value], device: torch.device) -> Value:
+def on_cpu_if_full[Value](work: Callable[[torch.device], Value], device: torch.device) -> Value:
     """Does the work on the device, and again on the CPU if the GPU's memory runs out."""
     try:
         return work(device)
@@ -97,7 +93,9 @@ def _try_out(device: torch.device) -> None:
     (torch.nn.functional.conv3d(cube, cube) * (cube @ cube).sum()).item()
 
 
-def side_by_side(work: Callable[[Item], Value], items: Sequence[Item], device: torch.device) -> list[Value]:
+def side_by_side[Item, Value](
+    work: Callable[[Item], Value], items: Sequence[Item], device: torch.device
+) -> list[Value]:
     """Does the work on each item, in threads that share out torch's cores.
 
     Our operations are too small for torch to spread one over cores well, and its threads stall when a core is busy.

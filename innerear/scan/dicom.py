@@ -98,7 +98,7 @@ def _read_voxels(stack: Stack) -> np.ndarray:
                 # For now any value that does not widen the range will do.
                 values = np.where(is_padding, values.flat[is_padding.argmin()] * (not is_padding.all()), values)
             voxels = store_rescaled(voxels, row, values, slope, intercept)
-    darkest = min(PADDING, voxels.min()) if padded else PADDING
+    darkest = min(PADDING, voxels.min().item()) if padded else PADDING
     for row, bits in padded.items():
         voxels[row][np.unpackbits(bits, count=voxels[row].size).view(bool).reshape(voxels[row].shape)] = darkest
     return voxels

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import pydicom
@@ -19,7 +19,7 @@ from pydicom.uid import CTImageStorage, XRay3DAngiographicImageStorage, XRay3DCr
 from .files import first_bytes
 from .grid import MIN_SIDE
 
-Opener: TypeAlias = Callable[[], IO[bytes]]
+type Opener = Callable[[], IO[bytes]]
 
 # The functional group in which an enhanced multi-frame file keeps what a classic file has at its top level.
 _GROUPS = {

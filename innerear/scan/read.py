@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import SimpleITK as sitk
 
@@ -21,8 +20,8 @@ from .stacks import Stack
 from .volume import Volume
 
 # A list holds the files of one DICOM study.
-Source: TypeAlias = str | os.PathLike[str] | list[Path] | sitk.Image | Volume
-Reader: TypeAlias = Callable[[], Volume]
+type Source = str | os.PathLike[str] | list[Path] | sitk.Image | Volume
+type Reader = Callable[[], Volume]
 
 
 def read_scan(source: Source, series: int | None = None) -> Volume:

@@ -7,7 +7,6 @@ So slices are split wherever their headers differ, and the parts are joined agai
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..core.geometry import unit
 from .grid import MIN_SIDE
 from .headers import DicomFrame
 
-Stack: TypeAlias = list[DicomFrame]
+type Stack = list[DicomFrame]
 
 SAME_PLACE = 0.02  # mm
 ROUNDING = 0.11  # mm that a position may be off; some headers give only one decimal

@@ -85,7 +85,7 @@ def acquire(anatomy: Anatomy, scanner: Scanner, field: np.ndarray, rng: np.rando
         if (high > low).all():
             first = origin + spacing * (low - 0.5 + 0.5 / factors)
             fine = anatomy.paint(first, spacing / factors, (high - low) * factors)
-            blocks = fine.reshape(np.column_stack([high - low, factors])[::-1].ravel())
+            blocks = fine.reshape(np.column_stack([high - low, factors])[::-1].ravel().tolist())
             voxels[low[2] : high[2], low[1] : high[1], low[0] : high[0]] = blocks.mean(axis=(1, 3, 5))
     return reconstruct(Volume(voxels, affine_of(np.diag(spacing), origin)), scanner, rng)
 

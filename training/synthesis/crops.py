@@ -118,5 +118,5 @@ def _averaged(volume: Volume, grid: Volume, step: float, outside: float) -> Volu
     factors = np.round(grid.spacing / step).astype(int).clip(1)
     fine = grid.affine @ affine_of(np.diag(1 / factors), (1 / factors - 1) / 2)
     samples = volume.resample(fine, tuple((grid.size * factors)[::-1]), outside).voxels
-    blocks = samples.reshape(np.column_stack([grid.size, factors])[::-1].ravel())
+    blocks = samples.reshape(np.column_stack([grid.size, factors])[::-1].ravel().tolist())
     return Volume(blocks.mean(axis=(1, 3, 5)), grid.affine)

@@ -77,7 +77,7 @@ class AutoencoderTrainer(Trainer):
         self.weights = to_tensor(weights.clip(PERIPHERY_WEIGHT), self.device)
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
-        chosen = (self.ears[index] for index in rng.integers(len(self.ears), size=self.batch))
+        chosen = (self.ears[index] for index in rng.integers(len(self.ears), size=self.batch).tolist())
         levels, frames, scanned = zip(*chosen, strict=True)
         cubes = self.block.sample(levels, jittered := JITTER.applied(frames, rng))
         masks = scanned_masks(self.block, scanned, jittered, cubes)

@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from innerear.core.atomic import atomic_write
 from innerear.core.errors import InputError
-from innerear.networks.devices import Network
 
 from ..settings.recipe import Schedule
 from .growing_dataset import GrowingDataset
@@ -103,7 +102,7 @@ def finished(checkpoint: Path, schedule: Schedule) -> bool:
     return checkpoint.exists() and _load(checkpoint)["done"] == schedule.updates
 
 
-def load_best(network: Network, checkpoint: Path) -> Network:
+def load_best[Network: nn.Module](network: Network, checkpoint: Path) -> Network:
     """Gives the network the weights that did best in validation."""
     network.load_state_dict(_load(checkpoint)["best"])
     return network.eval()

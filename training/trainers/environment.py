@@ -87,7 +87,7 @@ class Environment:
             scale: The index of their spacing; by default, a random one for each.
         """
         scales = rng.integers(len(self.architecture.spacings), size=count) if scale is None else np.full(count, scale)
-        pairs = zip(rng.integers(len(self.examples), size=count), scales, strict=True)
+        pairs = zip(rng.integers(len(self.examples), size=count).tolist(), scales.tolist(), strict=True)
         states = [(index, each, self._start(self.examples[index], each, rng)[:, None]) for index, each in pairs]
         return np.array(states, state_dtype(self.architecture))
 
@@ -109,17 +109,17 @@ class Environment:
             rng: The source of randomness.
             replayed: Also shifts the positions a little, and flips a few states.
         """
-        teams, agents = states["trails"].shape[:2]
+        teams, agents = len(states["trails"]), len(self.architecture.landmarks)
         examples = [self.examples[index] for index in states["example"]]
         spacings = np.array(self.architecture.spacings)[states["scale"]]
-        mirrored = np.logical_and(self.augmentation.mirror, rng.random(teams) < 0.5)
-        order = np.where(mirrored[:, None], mirrored_rows(self.architecture.landmarks), np.arange(agents))
+        mirrored = (rng.random(teams) < 0.5) & self.augmentation.mirror
+        order = np.where(mirrored[:, None], np.array(mirrored_rows(self.architecture.landmarks)), np.arange(agents))
 
         axes = np.array([example.axes for example in examples])
         axes = axes @ rotation(rng.normal(size=(teams, 3)) * self.augmentation.turn)
         axes = axes * rng.uniform(*self.augmentation.size, size=(teams, 1, 1))
         axes = np.where(mirrored[:, None, None], axes @ MIRROR, axes)
-        flipped = np.less(rng.random(teams), self.augmentation.flipped_fraction * replayed)
+        flipped = rng.random(teams) < self.augmentation.flipped_fraction * replayed
         axes = np.where(flipped[:, None, None], axes * rng.choice(FLIPS, teams)[:, None], axes)
         strain = np.eye(3) + rng.normal(scale=0.045, size=(teams, agents, 3, 3))
 

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 from math import ceil
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 FIRST_FRACTION = 0.06  # of the examples, ready before the first update
 COMPLETE_AT = 0.65  # the fraction of the updates after which every example is in use
 
 
-class GrowingDataset(Generic[Item]):
+class GrowingDataset[Item]:
     """Its list `ready` grows with the number of updates, not with the clock, so that a run is reproducible."""
 
     def __init__(self, source: Iterator[Item], total: int) -> None:

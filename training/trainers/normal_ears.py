@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
+import torch
 from tqdm import tqdm
 
 from innerear.agents.ear import REACH
 from innerear.core.geometry import present, transform
-from innerear.networks.devices import Network
 from innerear.networks.sampler import Pyramid, Window, build_pyramid
 from innerear.scan.volume import Volume
 
@@ -23,8 +22,6 @@ from .checkpoints import Trainer, finished, load_best, train
 from .environment import Example
 from .growing_dataset import GrowingDataset
 from .training_run import TrainingRun
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class LoadedEar:
         return Example(self.pyramid, self.landmarks, self.labelled, starts, self.frame[:3, :3], self.reachable)
 
 
-def train_on_normal_ears(
+def train_on_normal_ears[Network: torch.nn.Module, Item](
     run: TrainingRun,
     stage: Stage,
     network: Network,

@@ -69,7 +69,7 @@ class SegmenterTrainer(Trainer):
     frozen_from: int
 
     def loss(self, update: int, rng: np.random.Generator) -> torch.Tensor:
-        ears = [self.ears[index] for index in rng.integers(len(self.ears), size=self.batch)]
+        ears = [self.ears[index] for index in rng.integers(len(self.ears), size=self.batch).tolist()]
         jitter = JITTER if Structure.COCHLEA in self.network.spec.structures else WIDE_JITTER
         block, frames = self.network.spec.block, jitter.applied([ear.frame for ear in ears], rng)
         boxes, labels = _sample(block, ears, frames)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from tqdm import tqdm
 from innerear.agents.ear import EarAgents, named_positions
 from innerear.catalogue.landmarks import EAR
 from innerear.core.errors import InputError
-from innerear.networks.devices import Network, on_device
+from innerear.networks.devices import on_device
 
 from ..bundles import StartingBundle
 from ..cases.patients import Patients
@@ -25,8 +24,6 @@ from ..synthesis.requests import ScanRequest
 from ..workers import in_parallel
 
 ALL_PATIENTS = "tuned"  # in place of a fold's name, for the networks that go into the new bundle
-
-Scan = TypeVar("Scan")
 
 
 @dataclass
@@ -61,7 +58,7 @@ class TrainingRun:
     def checkpoint(self, *name_parts: str) -> Path:
         return self.checkpoints / f"{'_'.join(name_parts)}.pt"
 
-    def make_scans(
+    def make_scans[Scan](
         self, make: Callable[[ScanRequest], Scan], validation: list[ScanRequest], training: list[ScanRequest]
     ) -> tuple[list[tuple[ScanRequest, Scan]], Iterator[tuple[ScanRequest, Scan]]]:
         """The validation scans at once, and the training scans as they come. Each is paired with its request.
@@ -78,7 +75,7 @@ class TrainingRun:
         made = zip(validation + training, in_parallel(make, validation + training, self.jobs), strict=True)
         return list(islice(made, len(validation))), made
 
-    def starting_network(self, old: Network | None, new: Callable[[], Network]) -> Network:
+    def starting_network[Network: torch.nn.Module](self, old: Network | None, new: Callable[[], Network]) -> Network:
         """A copy of `old` in fine-tuning. Otherwise, or without one, what `new` makes from a fixed seed."""
         torch.manual_seed(0)
         return on_device(deepcopy(old) if old is not None and self.recipe.fine_tunes else new(), self.device)
