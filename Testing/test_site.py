@@ -127,6 +127,7 @@ def test_fine_tuning_all_keeps_what_the_cases_cannot_teach(train, site, capsys):
         head = {{training = {{simulated = 0, real = 1}}, validation.simulated = 0, schedule.updates = 0}}
         ear.training = {{simulated = 1, real = 1}}
         labyrinth_tuning = {{training = {{simulated = 0, real = 1}}, schedule = {brief}}}
+        landmark_sets.ossicles = {{frame = "ear", landmarks = ["incus", "stapes"], schedule.updates = 0}}
     """)
     assert main(split("all --data cases -o all --work work --model old --config brief.toml --jobs 1")) == 0
     assert "so the ear model stays as it is" in capsys.readouterr().out
