@@ -15,7 +15,7 @@ from innerear.scan.volume import Volume
 
 from .crops import Crop
 
-TRAINING_WAYS, TEST_WAY = ("hull", "closing", "ellipsoid", "sweep"), "melting"
+TRAINING_WAYS, TEST_WAY = ("hull", "closing", "ellipsoid"), "sweep"
 BLUR = 0.2  # mm; that of a sharp kernel
 
 
@@ -107,10 +107,6 @@ class _Ear:
         elif self.way == "ellipsoid":
             near = near - points.mean(axis=0)
             cyst[box] |= (near @ np.linalg.inv(np.cov(points.T)) * near).sum(axis=1) < self.rng.uniform(4.2, 5.2)
-        elif self.way == "melting":  # one level of the mask, blurred by a share of its own size
-            blur = self.rng.uniform(0.4, 0.5) * np.sqrt(points.var(axis=0).sum())
-            melted = ndimage.gaussian_filter(mask.astype(np.float32), blur / self.scan.spacing[::-1], mode="constant")
-            cyst |= melted > np.quantile(melted, 1 - self.rng.uniform(1.1, 1.3) * mask.mean())
         else:  # every voxel slides towards the cyst's middle, and takes the bone on its way
             centre = np.argwhere(mask).mean(axis=0)
             for share in np.linspace(0.05, 0.97, 24):
@@ -131,8 +127,7 @@ def _sham(ear: _Ear) -> None:
 
 
 def _upper_cyst(ear: _Ear) -> None:
-    """All above the basal turn, which holds some 60% of the cochlea."""
-    ear.hollow(ear.merged(ear.above(ear.rng.uniform(0.55, 0.7))), Structure.FUSED_TURNS)
+    ear.hollow(ear.merged(ear.above(ear.rng.uniform(0.55, 0.8))), Structure.FUSED_TURNS)
 
 
 def _whole_cyst(ear: _Ear) -> None:
@@ -142,8 +137,6 @@ def _whole_cyst(ear: _Ear) -> None:
 
 
 def _common_cavity(ear: _Ear) -> None:
-    if ear.way == "sweep":  # it would leave the wall between cochlea and vestibule standing
-        ear.way = "hull"
     vestibule = ear.distance_to(ear.depths * ear.vestibular > 1) < 1.2
     cavity = ear.merged(vestibule | (ear.cochlea & ~ear.above(ear.rng.uniform(0.9, 1))))
     ear.fill()
