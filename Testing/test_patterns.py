@@ -62,7 +62,8 @@ def names(ear):
         (judged(fused_volume=30, aqueduct_midpoint=3.2), ["incomplete_partition_2", "enlarged_aqueduct"]),
         (judged(fused_volume=30, cochlear_a=6), ["hypoplasia_2"]),
         (judged(fused_volume=80), ["incomplete_partition_1"]),
-        (judged(["cochlea"], new_bone_volume=80), ["ossified_cochlea"]),
+        (judged(["cochlea"], new_bone_volume=80), ["ossified_cochlea", "cochlear_aplasia"]),
+        (judged(cochlear_volume=40, new_bone_volume=50), ["ossified_cochlea"]),
         (judged(cochlear_a=11.5), ["unclassified"]),
     ],
 )

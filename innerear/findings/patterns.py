@@ -41,6 +41,10 @@ RULES = (
     Rule("labyrinth", ("common_cavity",), "One cavity",
          lambda s: s.has("cavity"), ("cavity", *CANALS),
          "Unlike an aplasia, a common cavity can take an implant. Check the nerve on MRI."),
+    # An aplasia can have the same look: bone that is less dense than the otic capsule, where the cochlea should be.
+    Rule("cochlea", ("ossified_cochlea", "cochlear_aplasia"), "New bone, and under a tenth as much open duct",
+         lambda s: s.is_decided_by("new_bone") and not s.value("cochlear_volume") > s.value("new_bone_volume") / 10,
+         ("new_bone",), "An aplasia cannot take an implant. It has a flat promontory; ask also about meningitis."),
     Rule("cochlea", ("ossified_cochlea",), "New bone",
          lambda s: s.is_decided_by("new_bone"), ("new_bone",),
          "Ossification is acquired, and can advance: MRI shows how much of the duct still holds fluid."),
