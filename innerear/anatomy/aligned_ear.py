@@ -28,7 +28,7 @@ class Placed(NamedTuple):
     place: np.ndarray
 
 
-Reading = np.ndarray | float | Placed  # an array is the two ends of a length
+type Reading = np.ndarray | float | Placed  # an array is the two ends of a length
 
 
 @dataclass(frozen=True)

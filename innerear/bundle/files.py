@@ -60,7 +60,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
         outdated = _array_files(folder) - {f"{name}.npz" for name in arrays}
         with atomic_write(folder, [*(f"{name}.npz" for name in arrays), MANIFEST]) as draft:
             for name, each in arrays.items():
-                np.savez(draft / f"{name}.npz", **each)  # type: ignore[arg-type]
+                np.savez(draft / f"{name}.npz", **each)
             (draft / MANIFEST).write_text(json.dumps(encode(manifest), indent=1) + "\n", encoding="utf-8", newline="\n")
         for name in outdated:
             (folder / name).unlink(missing_ok=True)
