@@ -180,15 +180,17 @@ class Desktop:
         width, height = views.SIZE
         panel = unwrap(self.current.parent)
         self.settle()
-        panel.resize(PANEL_WIDTH, 2 * height)
+        panel.resize(PANEL_WIDTH, max(2 * height, panel.heightForWidth(PANEL_WIDTH)))  # Slicer would scroll it
         self.settle()
-        sheet = QtGui.QImage(PANEL_WIDTH + 2 * width, panel.height(), QtGui.QImage.Format_RGB32)
+        side = panel.height() // 2
+        sheet = QtGui.QImage(PANEL_WIDTH + 2 * side, 2 * side, QtGui.QImage.Format_RGB32)
         sheet.fill(0)
         painter = QtGui.QPainter(sheet)
+        painter.setRenderHint(QtGui.QPainter.SmoothPixmapTransform)
         painter.drawPixmap(0, 0, panel.grab())
         for place, name in enumerate(("Red", "3D", "Green", "Yellow")):
             pixels = self.views[name].picture()
             image = QtGui.QImage(pixels.data, width, height, QtGui.QImage.Format_RGB888)
-            painter.drawImage(PANEL_WIDTH + place % 2 * width, place // 2 * height, image)
+            painter.drawImage(QtCore.QRect(PANEL_WIDTH + place % 2 * side, place // 2 * side, side, side), image)
         painter.end()
         assert sheet.save(str(path))
